@@ -9,8 +9,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin, models, register_model
@@ -158,7 +159,9 @@ def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         address, elements = _address(context, builder, array, values[1], call.args[2], values[2])
         floats = _broadcast(context, builder, call.args[0], values[0])
-        narrowed = floats if array.dtype == types.float32 else builder.trunc(builder.fptosi(floats, _INTEGERS), elements)
+        narrowed = (
+            floats if array.dtype == types.float32 else builder.trunc(builder.fptosi(floats, _INTEGERS), elements)
+        )
         builder.store(narrowed, address, align=1)
 
     if array.dtype in (types.float32, types.uint8):
@@ -181,3 +184,33 @@ def maximum(a: Vector, b: Vector) -> Vector:
 @inline
 def clip(value: Vector, low: Vector, high: Vector) -> Vector:
     return minimum(maximum(value, low), high)
+
+
+@intrinsic
+def lane_sum(typing: Any, value: Any) -> Any:
+    """The sum of the lanes, in the same order on every CPU. Only whole-frame steps may mix lanes like this."""
+
+    def emit(builder: Any, total: Any) -> Any:
+        for half in (8, 4, 2, 1):
+            total = builder.fadd(total, _shuffle(builder, total, [lane ^ half for lane in range(LANES)]))
+        return builder.fpext(builder.extract_element(total, ir.IntType(32)(0)), ir.DoubleType())
+
+    return types.float64(value), _lowering(emit)
+
+
+even_lanes, odd_lanes = shuffler(list(range(0, 2 * LANES, 2))), shuffler(list(range(1, 2 * LANES, 2)))
+
+
+@inline
+def pair_sums(first: Vector, second: Vector) -> Vector:
+    """The sums of neighbouring pairs among thirty-two values."""
+    return even_lanes(first, second) + odd_lanes(first, second)
+
+
+class _Rows(np.ndarray):
+    _numba_type_ = property(lambda array: types.Array(from_dtype(array.dtype), array.ndim, "A", readonly=True))
+
+
+def rows_of(array: np.ndarray) -> np.ndarray:
+    """An input that `load` can read, typed so that one compiled kernel serves views and read-only arrays alike."""
+    return (array if array.strides[-1] == array.itemsize else array.copy()).view(_Rows)

@@ -1,0 +1,76 @@
+"""How a picture is cut into tiles, and what they need. Importing this does not import numba."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from dynbg_batch.models.data import CELL, Box, Tile
+from dynbg_batch.models.regions import Mask, rasterize
+from dynbg_batch.models.settings import Settings
+
+MAX_SHIFT = 24
+"""The camera shake that is undone, in analysed pixels."""
+
+MARGIN = 8
+"""How far a model looks beyond its own pixels."""
+
+LOOKAHEAD = 300
+"""The most frames that a first model is learned from."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    settings: Settings
+    shape: tuple[int, int]  # as analysed
+    source_shape: tuple[int, int]  # upright
+
+    def __post_init__(self) -> None:
+        if not self.watched.any():
+            raise ValueError("the regions leave nothing to watch")
+
+    @cached_property
+    def regions(self) -> dict[str, Mask]:
+        """In the order of the settings. One without a name is called by its kind and number."""
+        masks = {}
+        for number, region in enumerate(self.settings.regions, 1):
+            name = region.name or f"{region.kind} {number}"
+            if name in masks:
+                raise ValueError(f"two regions are named {name!r}")
+            masks[name] = rasterize(region, repr(name), self.shape, self.source_shape)
+        return masks
+
+    @cached_property
+    def watched(self) -> Mask:
+        masks: dict[str, list[Mask]] = {"watch": [], "ignore": []}
+        for region, mask in zip(self.settings.regions, self.regions.values(), strict=True):
+            masks[region.kind].append(mask)
+        return np.any(masks["watch"] or [np.ones(self.shape, bool)], axis=0) & ~np.any(masks["ignore"], axis=0)
+
+    @property
+    def halo(self) -> int:
+        return MAX_SHIFT + MARGIN
+
+    @property
+    def lookahead(self) -> int:
+        return LOOKAHEAD
+
+    def tiles(self, size: int | tuple[int, int]) -> list[Tile]:
+        """The tiles of this size that hold a watched pixel."""
+        rows, columns = (size, size) if isinstance(size, int) else size
+        if min(rows, columns) < CELL or rows % CELL or columns % CELL:
+            raise ValueError(f"a tile's side must be a multiple of {CELL} pixels, not {size}")
+        height, width = self.shape
+
+        def box(top: int, left: int, around: int) -> Box:
+            bottom, right = top + rows + around, left + columns + around
+            return Box(max(top - around, 0), max(left - around, 0), min(bottom, height), min(right, width))
+
+        corners = product(range(0, height, rows), range(0, width, columns))
+        tiles = [Tile(box(top, left, 0), box(top, left, self.halo)) for top, left in corners]
+        return [tile for tile in tiles if self.watched[tile.core.slices].any()]
+
+    def state_bytes(self, tile: Tile) -> int:
+        height, width = tile.core.shape
+        return 200 * height * width
