@@ -1,0 +1,123 @@
+"""Opening a video file with FFmpeg, safely and on one thread, and hearing what FFmpeg has to say about it."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+import av
+from av.container import InputContainer
+
+from dynbg_batch.video.files import VideoError, open_file
+
+MAX_PIXELS = 8192 * 4320
+
+# Only formats that hold their own pictures. Playlists (hls, concat, dash, sdp) and image patterns name other files.
+_FORMATS = (
+    "asf,av1,avi,dhav,dv,flv,gif,h263,h264,hevc,hxvs,ifv,ivf,jpeg_pipe,live_flv,m4v,matroska,mjpeg,mov,mpeg,mpegts,"
+    "mpegvideo,mpjpeg,mxf,mxg,nut,obu,ogg,rm,vc1,vvc,wtv,yuv4mpegpipe"
+)
+_OPTIONS = {
+    "format_whitelist": _FORMATS,
+    "protocol_whitelist": "none",
+    "max_pixels": str(MAX_PIXELS * 21 // 20),  # decoders count their padding too
+    "threads": "1",
+}
+
+# The HEVC and JPEG decoders tell of damage only in the log. Their other errors, about metadata, harm no picture.
+_DAMAGE = re.compile(
+    r"Could not find ref|cu_qp_delta|CABAC_MAX_BIN|Error parsing NAL|^overread|error (dc|count|y=)|bad vlc"
+)
+
+av.logging.set_level(av.logging.ERROR)
+av.logging.set_skip_repeated(False)
+logging.getLogger("libav").addHandler(logging.NullHandler())
+
+
+class Decoded(NamedTuple):
+    frames: list[av.VideoFrame]  # each one's `pts` is the number of the packet that it came from
+    failed: bool
+
+
+class Video(NamedTuple):
+    container: InputContainer
+    stream: av.VideoStream
+    size: int  # bytes
+
+    def packets(self) -> Iterator[av.Packet]:
+        """The stream's packets from the present position, as far as they can be read."""
+        try:
+            yield from (packet for packet in self.container.demux(self.stream) if packet.size)
+        except av.FFmpegError:
+            return
+
+    def decode(self, packet: av.Packet | None, number: int) -> Decoded:
+        """Feed the decoder one packet, or None to get the frames that it still holds."""
+        if packet is not None:
+            packet.pts = number
+        with av.logging.Capture() as log:
+            try:
+                frames = self.stream.codec_context.decode(packet)
+            except av.FFmpegError:
+                return Decoded([], failed=True)
+        return Decoded(frames, any(_DAMAGE.search(message) for _, _, message in log))
+
+
+@contextmanager
+def open_video(path: str) -> Iterator[Video]:
+    """FFmpeg gets an open file and no protocol, so neither a name nor the content can lead it anywhere else."""
+    with open_file(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        if not size:
+            raise VideoError("the file is empty")
+        file.seek(0)
+        with av.logging.Capture() as log:
+            try:
+                container = av.open(_Reader(file, path), "r", options=_OPTIONS)
+            except av.FFmpegError as error:
+                raise VideoError(_explain([message for _, _, message in log], error.strerror)) from None
+        with container:
+            covers = av.stream.Disposition.attached_pic
+            streams = [stream for stream in container.streams.video if not stream.disposition & covers]
+            if not streams:
+                raise VideoError("the file holds no video stream")
+            if not (streams := [stream for stream in streams if stream.codec_context]):
+                raise VideoError("there is no decoder for the file's video codec")
+            stream = max(streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+            check_size(stream.codec_context.width, stream.codec_context.height)
+            for _, _, message in log:
+                if refused := re.match(r"Picture size (\d+)x(\d+) exceeds", message):
+                    check_size(*map(int, refused.groups()))
+            stream.codec_context.thread_count = 1
+            yield Video(container, stream, size)
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise VideoError(f"its frames are {width} x {height} pixels, and the limit is 8K (8192 x 4320)")
+
+
+class _Reader:
+    """Shows FFmpeg a file's suffix, which tells it of formats without a header, but not the name."""
+
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self._file = file
+        self.read, self.tell = file.read, file.tell
+        self.name = "video" + re.sub(r"^.*?(\.[A-Za-z0-9]+)?$", r"\1", path, flags=re.DOTALL)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        # A damaged index can point anywhere. That is for FFmpeg to handle, and no failure of the disk.
+        if whence == os.SEEK_SET and not 0 <= offset < 2**43:
+            return -1
+        return self._file.seek(offset, whence)
+
+
+def _explain(log: list[str], error: str | None) -> str:
+    said = " ".join(log)
+    if "moov atom not found" in said:
+        return "the file has no index (moov atom not found): it is cut short, unfinished or not a video"
+    if "not on whitelist" in said:
+        return "the file is not a video: playlists, single pictures, sound and text are not read"
+    return f"the file is not a readable video ({log[-1].strip() if log else error})"

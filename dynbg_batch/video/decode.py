@@ -1,0 +1,136 @@
+"""Decoding part of a recording, with the same result as one pass over the whole of it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, dropwhile, islice
+
+import av
+import numpy as np
+
+from dynbg_batch.models.data import Bytes, Frames
+from dynbg_batch.video.container import Video, open_video
+from dynbg_batch.video.convert import Converter
+from dynbg_batch.video.files import VideoError
+from dynbg_batch.video.images import read_image
+from dynbg_batch.video.scan import Entry, FileSpan, ImageSpan, Landmark, Span, scan
+
+Numbered = Iterator[tuple[int, av.Packet]]
+
+
+class Decoding:
+    """The frames of a span at the analysed size. `seconds`, `damaged` and `problem` are known after the last."""
+
+    def __init__(self, span: Span, shape: tuple[int, int]) -> None:
+        self.span, self.shape = span, shape
+        self.seconds = np.empty(0)
+        self.damaged = np.empty(0, bool)
+        self.problem = ""
+
+    def batches(self, count: int) -> Iterator[Frames]:
+        """Fresh arrays of `count` frames, and then the rest."""
+        spoiled = np.zeros(self.span.frames, bool)
+        converter, given = Converter(self.span.info), []
+        decoded = _decode(self.span, spoiled)
+        height, width = self.shape
+        while room := min(count, self.span.frames - len(given)):
+            luma = np.empty((room, height, width), np.uint8)
+            chroma = np.empty((room, 2, -(-height // 2), -(-width // 2)), np.uint8)
+            filled = 0
+            for place, frame in islice(decoded, room):
+                converter.fill(frame, luma[filled], chroma[filled])
+                given.append(place)
+                filled += 1
+            if not filled:
+                break
+            yield Frames(luma[:filled], chroma[:filled])
+        next(decoded, None)  # lets it finish marking what is spoiled
+        self.seconds, self.damaged = np.sort(self.span.seconds[given]), spoiled[given]
+        if spoiled.any():
+            self.problem = f"bad data spoils frames, the first at {self.span.seconds[spoiled.argmax()]:.2f} s"
+
+
+def read_pictures(
+    path: str, start_s: float = 0, end_s: float = math.inf, frame_rate: float | None = None
+) -> Iterator[tuple[float, Bytes]]:
+    """The time and the upright RGB picture, at the source's size, of each frame from `start_s` to `end_s` inclusive."""
+    scanned = scan(path, frame_rate)
+    start, stop = np.searchsorted(scanned.seconds, [start_s - 1e-5, end_s + 1e-5]).tolist()
+    if start >= stop:
+        return
+    span, converter = scanned.span(start, stop), Converter(scanned.info)
+    times, in_turn = span.seconds, isinstance(span, FileSpan) and not span.ordered
+    for turn, (place, frame) in enumerate(_decode(span, np.zeros(span.frames, bool))):
+        if start <= span.first + (place := turn if in_turn else place) < stop:
+            yield float(times[place]), converter.picture(frame)
+
+
+def _decode(span: Span, spoiled: np.ndarray) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Each frame with its place in the span. Places that bad data has reached are marked in `spoiled`."""
+    return _decode_images(span, spoiled) if isinstance(span, ImageSpan) else _decode_file(span, spoiled)
+
+
+def _decode_images(span: ImageSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.VideoFrame]]:
+    for place, path in enumerate(span.images):
+        try:
+            yield place, read_image(path)
+        except VideoError:
+            spoiled[place] = True
+
+
+def _decode_file(span: FileSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.VideoFrame]]:
+    places = {number: place for place, number in enumerate(span.packets.tolist())}
+    keys = dict(zip(places, span.keys.tolist(), strict=True))
+    for entry in (span.entry, span.earlier):
+        bad: set[int] = set()
+        frames = _frames_from(span.path, entry, max(places), bad)
+        first = next(frames, None)
+        # A gradual refresh, or a damaged keyframe, is marked as a keyframe but needs the pictures before it.
+        whole = first and first.pts == entry.number and first.pict_type == av.video.frame.PictureType.I
+        if entry == span.earlier or (whole and entry.number not in bad):
+            break
+    for frame in chain([first] if first else [], frames):
+        if frame.pts in places:
+            yield places.pop(frame.pts), frame
+
+    # A bad packet spoils the rest of its group. One that is not this span's counts if the span began in that group.
+    key = int(span.keys[0])
+    began_within = span.packets[0] != key
+    causes = {number: keys.get(number, key) for number in bad if number in keys or began_within}
+    for number, group in (causes | span.bad).items():
+        if group <= number and (number in keys or number in span.bad or number < span.packets[:32].max()):
+            spoiled |= (span.keys == group) & (span.packets >= number)
+
+
+def _frames_from(path: str, entry: Entry, last: int, bad: set[int]) -> Iterator[av.VideoFrame]:
+    """Decode from a keyframe through the packet `last`, adding to `bad` the packets that the decoder faults."""
+    for seek_to in (entry.landmark, entry.run_up, None):
+        with open_video(path) as video:
+            packets = _find(video, entry.landmark, seek_to)
+            if packets is None:
+                continue
+            wanted = islice(packets, entry.number - entry.landmark.number, last + 1 - entry.landmark.number)
+            for number, packet in chain(wanted, [(last, None)]):
+                frames, failed = video.decode(packet, number)
+                bad.update([number] * failed, (frame.pts or 0 for frame in frames if frame.is_corrupt))
+                yield from frames
+            return
+    raise OSError("the file changed while it was being read")
+
+
+def _find(video: Video, landmark: Landmark, seek_to: Landmark | None) -> Numbered | None:
+    """The packets from a landmark on, with their numbers, or None if the seek missed it."""
+    packets: Iterator[av.Packet]
+    if seek_to is None or seek_to.number == 0:
+        packets = islice(video.packets(), landmark.number, None)
+    else:
+        # Where timestamps are absent or may jump, they are no guide to a place in the file.
+        by_bytes = video.container.format.flags & (av.format.Flags.ts_discont | av.format.Flags.no_timestamps).value
+        with suppress(av.FFmpegError):
+            offset = seek_to.position if by_bytes else seek_to.stamp
+            video.container.seek(offset, stream=video.stream, unsupported_byte_offset=bool(by_bytes))
+        packets = dropwhile(lambda packet: (packet.pos or 0) < landmark.position, video.packets())
+    first = next(packets, None)
+    if first is None or first.size != landmark.size or landmark.position not in (first.pos, -1):
+        return None
+    return enumerate(chain([first], packets), landmark.number)

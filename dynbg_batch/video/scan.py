@@ -1,0 +1,235 @@
+"""One pass over a file's packets, without decoding, after which any part of it can be decoded on its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from dynbg_batch.video.container import Video, open_video
+from dynbg_batch.video.find import images_in
+from dynbg_batch.video.probe import Info, probe_images, probe_video
+from dynbg_batch.video.timeline import Seconds, timeline
+
+CUT_SHORT = "the file is cut short"
+
+_LONGEST_GROUP = 1024  # frames from one keyframe to the next, beyond which spans begin between them
+_PACKET = np.dtype(
+    [("pts", "f8"), ("dts", "f8"), ("position", "i8"), ("size", "i4"), ("key", "?"), ("hidden", "?"), ("bad", "?")]
+)
+
+
+class Landmark(NamedTuple):
+    """A packet that can be recognised after a seek, by its position and size."""
+
+    number: int
+    position: int
+    size: int
+    stamp: int
+
+
+class Entry(NamedTuple):
+    """A keyframe from which to decode."""
+
+    number: int
+    landmark: Landmark  # this packet, or the nearest before it whose position is known
+    run_up: Landmark  # an earlier one, since a seek may land late
+
+
+class FileSpan(NamedTuple):
+    """Consecutive frames of a file, and all that is needed to decode them. Packets are numbered as stored."""
+
+    path: str
+    info: Info
+    first: int  # how many frames are expected before these
+    packets: np.ndarray  # for each expected frame, in order: the packet that holds it
+    seconds: Seconds  # its time
+    keys: np.ndarray  # and the packet of the keyframe that it depends on
+    ordered: bool  # if not, the decoder gives the frames in an order of its own, and they take the times in turn
+    bad: dict[int, int]  # packets that the container shows to be damaged, and their keyframes
+    entry: Entry
+    earlier: Entry  # where to begin if `entry` proves not to stand on its own
+
+    @property
+    def frames(self) -> int:
+        """An upper bound: damaged packets and the second fields of interlaced frames give none."""
+        return len(self.seconds)
+
+
+class ImageSpan(NamedTuple):
+    """Consecutive pictures of a folder."""
+
+    path: str
+    info: Info
+    first: int
+    images: list[str]
+
+    @property
+    def frames(self) -> int:
+        return len(self.images)
+
+    @property
+    def seconds(self) -> Seconds:
+        return np.arange(self.first, self.first + self.frames) / self.info.rate
+
+
+Span = FileSpan | ImageSpan
+
+
+@dataclass(frozen=True)
+class ImageScan:
+    path: str
+    info: Info
+    images: list[str]
+    problem: str = ""
+
+    @property
+    def frames(self) -> int:
+        return len(self.images)
+
+    @property
+    def seconds(self) -> Seconds:
+        return self.span(0, self.frames).seconds
+
+    def spans(self, frames: int) -> list[Span]:
+        return [self.span(start, start + frames) for start in range(0, self.frames, frames)]
+
+    def span(self, start: int, stop: int) -> Span:
+        return ImageSpan(self.path, self.info, start, self.images[start:stop])
+
+
+@dataclass(frozen=True)
+class FileScan:
+    path: str
+    info: Info
+    problem: str
+    table: np.ndarray  # _PACKET records
+    packets: np.ndarray  # these three are as in `FileSpan`, for the whole file
+    seconds: Seconds
+    keys: np.ndarray
+    ordered: bool
+
+    @property
+    def frames(self) -> int:
+        return len(self.seconds)
+
+    def spans(self, frames: int) -> list[Span]:
+        """The file in parts of about this many frames. They begin at keyframes, so that nothing is decoded twice."""
+        cuts = [0]
+        places = list(self._places_to_cut(frames))
+        for place, following in pairwise(places):
+            if place > cuts[-1] and (place + following) / 2 - cuts[-1] > frames:
+                cuts.append(place)
+        return [self.span(start, stop) for start, stop in pairwise([*cuts, self.frames])]
+
+    def span(self, start: int, stop: int) -> Span:
+        """These frames. Where only the decoder knows their order, their whole groups."""
+        if not self.ordered:
+            start = int(np.searchsorted(self.keys, self.keys[start]))
+            stop = int(np.searchsorted(self.keys, self.keys[stop - 1], "right"))
+        # Without their order, there is no telling whether frames stored after a keyframe lean on the group before.
+        key = int(self.keys[start]) if self.ordered else self._key_before(int(self.keys[start]))
+        context = slice(np.searchsorted(self.keys, key), np.searchsorted(self.keys, self.keys[stop - 1], "right"))
+        damaged = self.table["bad"][self.packets[context]]
+        bad = dict(zip(self.packets[context][damaged].tolist(), self.keys[context][damaged].tolist(), strict=True))
+        own = self.packets[start:stop], self.seconds[start:stop], self.keys[start:stop]
+        entries = self._entry(key), self._entry(self._key_before(self._key_before(key)))
+        return FileSpan(self.path, self.info, start, *own, self.ordered, bad, *entries)
+
+    def _places_to_cut(self, frames: int) -> Iterator[int]:
+        starts = np.flatnonzero(np.diff(self.keys, prepend=-1)).tolist()
+        for start, stop in pairwise([*starts, self.frames]):
+            # Each cut within a group costs decoding it again from its start, so there are few.
+            too_long = self.ordered and stop - start > max(_LONGEST_GROUP, 2 * frames)
+            yield from (
+                range(start, stop, max(frames, _LONGEST_GROUP // 2, (stop - start) // 8)) if too_long else [start]
+            )
+        yield self.frames
+
+    def _key_before(self, key: int) -> int:
+        place = int(np.searchsorted(self.keys, key))
+        return int(self.keys[place - 1]) if place else int(self.table["key"].argmax())
+
+    def _entry(self, key: int) -> Entry:
+        landmark = self._landmark(key)
+        return Entry(key, landmark, self._landmark(self._key_before(landmark.number) - 1))
+
+    def _landmark(self, number: int) -> Landmark:
+        while number > 0 and self.table["position"][number] < 0:
+            number -= 1
+        packet = self.table[number := max(number, 0)]
+        stamp = np.nan_to_num(np.fmax(packet["pts"], packet["dts"]))
+        return Landmark(number, int(packet["position"]), int(packet["size"]), int(stamp))
+
+
+Scan = FileScan | ImageScan
+
+
+def scan(path: str, frame_rate: float | None = None) -> Scan:
+    """List a recording's frames, with their real times. `frame_rate` serves one that has no timestamps."""
+    if images := images_in(path):
+        return ImageScan(path, probe_images(images, frame_rate), [image.path for image in images])
+    with open_video(path) as video:
+        info, first = probe_video(video, frame_rate)
+        reorders, tick = video.stream.codec_context.has_b_frames, float(video.stream.time_base or 0)
+    with open_video(path) as video:
+        table, problem = _read_packets(video)
+
+    keys = np.flatnonzero(table["key"])
+    usable = table[keys[0] :]
+    pts, dts = (usable[stamp] * (np.nan if info.rate_assumed else tick) for stamp in ("pts", "dts"))
+    seconds, ordered = timeline(pts, dts, keys - keys[0], 1 / info.rate, reorders)
+    order = np.argsort(seconds)
+    packets = order + keys[0]
+    leans_on = np.maximum.accumulate(np.where(table["key"][packets], packets, keys[0]))
+    seconds = (seconds[order] - seconds[first - keys[0]]).round(6)
+    if first > keys[0] == 0 and not table["hidden"][0]:
+        problem = problem or "its first frames cannot be decoded"
+    shown = (seconds >= 0) & ~table["hidden"][packets]
+    packets, seconds, leans_on = packets[shown], seconds[shown], leans_on[shown]
+
+    if len(seconds) > 1 and not info.rate_assumed:
+        info = info._replace(rate=round((len(seconds) - 1) / float(seconds[-1]), 3))
+    last_step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 1 / info.rate
+    info = info._replace(duration=round(float(seconds[-1]) + last_step, 6))
+    return FileScan(path, info, problem, table, packets, seconds, leans_on, ordered)
+
+
+def _read_packets(video: Video) -> tuple[np.ndarray, str]:
+    """A record of each video packet, and what is wrong with the container."""
+    container, rows, problem, partial = video.container, [], "", False
+    with av.logging.Capture() as log:
+
+        def complaint() -> str:
+            """What the demuxer said since it was last asked. Codec parsers, which also speak here, are not heard."""
+            said = [message.strip() for _, speaker, message in log if speaker == container.format.name]
+            log.clear()
+            return f"the container is damaged ({said[0]})" if said else ""
+
+        try:
+            # Sound too, since the file may break off in the middle of it.
+            for packet in container.demux(video.stream, *container.streams.audio):
+                partial = packet.is_corrupt if packet.size else partial
+                if packet.size and packet.stream_index == video.stream.index:
+                    skipped = complaint() if log else ""
+                    problem = problem or skipped
+                    stamps = (np.nan if stamp is None else stamp for stamp in (packet.pts, packet.dts))
+                    flags = packet.is_keyframe, packet.is_discard, partial or bool(skipped)
+                    rows.append((*stamps, -1 if packet.pos is None else packet.pos, packet.size, *flags))
+        except av.FFmpegError:
+            partial = True
+        partial = partial or bool(complaint())
+
+    table = np.array(rows, _PACKET)
+    if container.format.name == "mpegts":
+        # Files joined end to end break the packets' counter just before a keyframe, with nothing lost.
+        for distance in (1, 2):
+            table["bad"][:-distance] &= ~table["key"][distance:]
+        if (video.size - table["position"].max()) % 188 and video.size % 192 and video.size % 204:
+            partial = table["bad"][-1] = True
+    index = video.stream.index_entries
+    if partial or (len(index) and index[len(index) - 1].pos >= video.size):
+        problem = CUT_SHORT
+    return table, problem

@@ -1,0 +1,49 @@
+"""From the timestamps that a file claims to times that always advance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Seconds = NDArray[np.float64]
+
+_MOST_REORDERING = 32  # H.264 and HEVC hold back at most 16 frames, of two fields each
+_LEAST_STEP = 1e-4
+
+
+class Timeline(NamedTuple):
+    seconds: Seconds  # for each packet
+    ordered: bool  # the times tell the order of display; otherwise only the decoder knows it
+
+
+def timeline(pts: Seconds, dts: Seconds, keys: NDArray[np.intp], step: float, reorders: bool) -> Timeline:
+    """Times for packets in the file's order. Missing stamps are NaN, `keys` are the keyframes' packets,
+    `step` is a frame's usual length, and `reorders` says that frames may be shown in another order than stored.
+    """
+    if not np.isnan(pts).any():
+        seconds = _joined(pts, keys, step)
+        order = np.argsort(seconds, kind="stable")
+        reordering = np.abs(order - np.arange(len(order))).max()
+        if reordering <= _MOST_REORDERING:
+            seconds[order] = _advancing(seconds[order])
+            return Timeline(seconds, bool(reordering) or not reorders)  # AVI stamps B-frames in the stored order
+    steps = np.diff(pts if np.isnan(dts).all() else dts)
+    # A step back is a restarted clock, or the return from one wild stamp whose step ahead was wrong too.
+    wrong = ~(steps >= 0)
+    wrong[:-1] |= steps[1:] < 0
+    return Timeline(_advancing(np.append(0, np.where(wrong, step, steps).cumsum())), not reorders)
+
+
+def _joined(pts: Seconds, keys: NDArray[np.intp], step: float) -> Seconds:
+    """Where the clock starts again at a keyframe, as in files joined end to end, go on from the frame before."""
+    earliest, latest = np.minimum.reduceat(pts, keys), np.maximum.reduceat(pts, keys)
+    restarts = pts[keys[1:]] < latest[:-1] - step / 2
+    shifts = np.append(0, np.where(restarts, latest[:-1] + step - earliest[1:], 0).cumsum())
+    return pts + np.repeat(shifts, np.diff(keys, append=len(pts)))
+
+
+def _advancing(seconds: Seconds) -> Seconds:
+    """Part frames that share a stamp."""
+    ramp = np.arange(len(seconds)) * _LEAST_STEP
+    floor = np.maximum.accumulate(seconds - ramp)
+    return np.where(floor > seconds - ramp, floor + ramp, seconds)
