@@ -1,5 +1,7 @@
 """The four steps from frames to masks: thumbnails, survey, tile models, clean-up."""
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,6 +9,7 @@ from dynbg_batch.models import silk, survey, thumbnails
 from dynbg_batch.models.align import align
 from dynbg_batch.models.data import CELL, OBJECT, THRESHOLD, Bytes, Detection, Frames, ReadFrames, Snapshot, State, Tile
 from dynbg_batch.models.layout import Layout
+from dynbg_batch.models.paper import steps as published
 
 
 class TileModel:
@@ -65,16 +68,22 @@ class Detector:
     def survey(
         self, state: State | None, small: Bytes, seconds: np.ndarray, damaged: np.ndarray
     ) -> tuple[State, np.ndarray]:
+        if self.layout.settings.paper:
+            return published.survey(state, seconds, damaged)
         return survey.survey(state, small, thumbnails.reduction(self.layout.shape), seconds, damaged)
 
-    def tile_model(self, tile: Tile, state: State | None) -> TileModel:
+    def tile_model(self, tile: Tile, state: State | None, training: Frames | None = None) -> Any:
+        """`training` is the tile's part of a published model's training clip."""
+        if paper := self.layout.settings.paper:
+            return published.tile_model(paper, self.layout.settings.snapshot_stride, tile, state, training)
         return TileModel(self.layout, tile, state)
 
     def threshold(self, score: Bytes, sensitivity: float) -> np.ndarray:
         return score >= THRESHOLD * (1.5 - sensitivity)
 
     def detect(self, scores: Bytes, conditions: np.ndarray) -> Detection:
-        score = ndimage.uniform_filter(scores, (1, 5, 5)) * self.layout.watched
+        smoothed = scores if self.layout.settings.paper else ndimage.uniform_filter(scores, (1, 5, 5))
+        score = smoothed * self.layout.watched
         score[conditions["damaged"] | conditions["relearning"]] = 0
         mask = self.threshold(score, self.layout.settings.sensitivity)
         objects = []

@@ -50,11 +50,13 @@ class Layout:
 
     @property
     def halo(self) -> int:
+        if paper := self.settings.paper:
+            return paper.reach + paper.reach % 2  # chroma begins at even pixels
         return MAX_SHIFT + MARGIN
 
     @property
     def lookahead(self) -> int:
-        return LOOKAHEAD
+        return paper.lookahead if (paper := self.settings.paper) else LOOKAHEAD
 
     def tiles(self, size: int | tuple[int, int]) -> list[Tile]:
         """The tiles of this size that hold a watched pixel."""
@@ -73,4 +75,6 @@ class Layout:
 
     def state_bytes(self, tile: Tile) -> int:
         height, width = tile.core.shape
+        if paper := self.settings.paper:
+            return round(paper.pixel_bytes * height * width)
         return 200 * height * width

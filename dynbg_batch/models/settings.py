@@ -2,11 +2,10 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+from dynbg_batch.models.paper.settings import PaperDTM, PaperSILK
+from dynbg_batch.models.section import Section
 
 
 class Region(Section):
@@ -31,6 +30,20 @@ class Settings(Section):
     absorb_seconds: float = Field(60, gt=0, description="How long an object that has stopped stays foreground")
     regions: tuple[Region, ...] = ()
     snapshot_stride: Literal[8, 16, 32] = Field(16, description="Pixels between the locations that a snapshot keeps")
+    dtm: PaperDTM = PaperDTM()
+    silk: PaperSILK = PaperSILK()
+
+    @property
+    def paper(self) -> PaperDTM | PaperSILK | None:
+        """The published model's settings, if that preset is chosen."""
+        return None if self.preset is None else self.dtm if self.model == "dtm" else self.silk
+
+    @model_validator(mode="after")
+    def _paper_settings_are_used(self) -> Self:
+        for name, section in (("dtm", self.dtm), ("silk", self.silk)):
+            if section is not self.paper and (changed := list(section.model_dump(exclude_defaults=True))):
+                raise ValueError(f"{name}.{changed[0]} applies only to --model {name} --preset paper")
+        return self
 
     @model_validator(mode="before")
     @classmethod
