@@ -195,8 +195,9 @@ def _build(written: Options, given: Options) -> Job:
 
 def _camera_tables(options: Options) -> dict[str, Options]:
     tables = options.pop("cameras", {})
-    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
-        raise JobError("cameras: give each camera a table of its own, headed [cameras.NAME]")
+    misnamed = isinstance(options.get("camera"), dict | list)
+    if misnamed or not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise JobError("give each camera a table of its own, headed [cameras.NAME]")
     return tables
 
 
@@ -213,9 +214,8 @@ def _validate(model: type[Model], fields: Options, mistakes: dict[str, None], ta
     except ValidationError as errors:
         for error in errors.errors():
             place = [part for index, part in enumerate(error["loc"]) if (index, part) != (0, "settings")]
-            if error["type"] == "too_short" and error["input"]:
-                if len(error["input"]) >= error["ctx"]["min_length"]:
-                    continue  # it is short only of the items that were themselves refused
+            if error["type"] == "too_short" and len(error["input"]) >= error["ctx"]["min_length"]:
+                continue  # it is short only of the items that were themselves refused
             cause = _cause(error, ".".join(part for part in place if isinstance(part, str)))
             place = ["camera"] if place == ["name"] and error["type"] != "extra_forbidden" else place
             if (own or "sources" not in fields) and table and (not place or place[0] in {*own, "sources"}):

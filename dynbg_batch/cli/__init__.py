@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Exit status: 0 all done; 1 the job failed; 2 wrong usage; 3 finished, but some videos are damaged or failed.",
+    epilog="Exit status: 0 all done; 1 the job failed; 2 wrong usage; 3 finished, with damaged or failed videos.",
 )
 app.command()(run.run)
 app.command()(demo.demo)

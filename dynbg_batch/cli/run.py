@@ -14,7 +14,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 def run(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="INPUT...", help="Files, folders, folders of numbered images, or one JOB.toml."),
+        typer.Argument(metavar="INPUT", help="Files, folders, folders of numbered images, or one JOB.toml."),
     ],
     out: Annotated[str | None, _option("STORE", "The Zarr store to make or add to: a path or s3://.", "--out")] = None,
     model: Annotated[str | None, _option("fused|dtm|silk", "The detector. Default: fused.")] = None,

@@ -31,6 +31,8 @@ _DAMAGE = re.compile(
     r"Could not find ref|cu_qp_delta|CABAC_MAX_BIN|Error parsing NAL|^overread|error (dc|count|y=)|bad vlc"
 )
 
+_HOLE = bytes(16)
+
 av.logging.set_level(av.logging.ERROR)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
@@ -52,6 +54,25 @@ class Video(NamedTuple):
             yield from (packet for packet in self.container.demux(self.stream) if packet.size)
         except av.FFmpegError:
             return
+
+    def has_hole(self, packet: av.Packet) -> bool:
+        """Whether zeros, as a failed disk or copy leaves them, stand within a slice of H.264 or HEVC.
+
+        The standards forbid them there, but decoders make a picture of them without a word.
+        """
+        decoder = self.stream.codec_context
+        if decoder.name not in ("h264", "hevc") or _HOLE not in (data := bytes(packet)):
+            return False
+        start, sized = 0, (decoder.extradata or b"").startswith(b"\1")  # each unit follows its length, as in MP4
+        while sized and start + 4 < len(data):
+            stop = start + 4 + int.from_bytes(data[start : start + 4])
+            is_slice = data[start + 4] & 31 <= 5 if decoder.name == "h264" else data[start + 4] < 64
+            if stop == start + 4:
+                return any(data[start:])
+            if is_slice and _HOLE in data[start + 4 : stop].rstrip(b"\0"):
+                return True
+            start = stop
+        return False
 
     def decode(self, packet: av.Packet | None, number: int) -> Decoded:
         """Feed the decoder one packet, or None to get the frames that it still holds."""

@@ -26,7 +26,7 @@ class Converter:
         elif frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
             frame = self._reformat(frame, "yuv420p", frame.height, frame.width)
         for plane, target in zip(frame.planes, targets, strict=True):
-            rows = np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+            rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
             if scale == 1:
                 target[:] = rows[:, : plane.width]
             else:

@@ -30,7 +30,8 @@ class Decoding:
     def batches(self, count: int) -> Iterator[Frames]:
         """Fresh arrays of `count` frames, and then the rest."""
         spoiled = np.zeros(self.span.frames, bool)
-        converter, given = Converter(self.span.info), []
+        converter = Converter(self.span.info)
+        given: list[int] = []
         decoded = _decode(self.span, spoiled)
         height, width = self.shape
         while room := min(count, self.span.frames - len(given)):
@@ -80,9 +81,8 @@ def _decode_images(span: ImageSpan, spoiled: np.ndarray) -> Iterator[tuple[int, 
 
 def _decode_file(span: FileSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.VideoFrame]]:
     places = {number: place for place, number in enumerate(span.packets.tolist())}
-    keys = dict(zip(places, span.keys.tolist(), strict=True))
     for entry in (span.entry, span.earlier):
-        bad: set[int] = set()
+        bad: dict[int, bool] = {}
         frames = _frames_from(span.path, entry, max(places), bad)
         first = next(frames, None)
         # A gradual refresh, or a damaged keyframe, is marked as a keyframe but needs the pictures before it.
@@ -93,17 +93,18 @@ def _decode_file(span: FileSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.
         if frame.pts in places:
             yield places.pop(frame.pts), frame
 
-    # A bad packet spoils the rest of its group. One that is not this span's counts if the span began in that group.
-    key = int(span.keys[0])
-    began_within = span.packets[0] != key
-    causes = {number: keys.get(number, key) for number in bad if number in keys or began_within}
-    for number, group in (causes | span.bad).items():
-        if group <= number and (number in keys or number in span.bad or number < span.packets[:32].max()):
-            spoiled |= (span.keys == group) & (span.packets >= number)
+    keys = np.array([span.keys[number] for number in span.packets.tolist()])
+    # Damage to a packet's start mostly takes the end of the one before it too, where no decoder notices.
+    neighbours = {
+        number - 1 for number in bad if bad[number] and span.keys.get(number) == span.keys.get(number - 1, -1)
+    }
+    for number in (bad.keys() | neighbours | span.bad) & span.keys.keys():
+        # A bad packet spoils the rest of its group. A bad keyframe also spoils the frames that lead up to it.
+        spoiled |= (keys <= span.keys[number]) & (span.packets >= number)
 
 
-def _frames_from(path: str, entry: Entry, last: int, bad: set[int]) -> Iterator[av.VideoFrame]:
-    """Decode from a keyframe through the packet `last`, adding to `bad` the packets that the decoder faults."""
+def _frames_from(path: str, entry: Entry, last: int, bad: dict[int, bool]) -> Iterator[av.VideoFrame]:
+    """Decode from a keyframe through the packet `last`, noting in `bad` each faulty packet and if it was refused."""
     for seek_to in (entry.landmark, entry.run_up, None):
         with open_video(path) as video:
             packets = _find(video, entry.landmark, seek_to)
@@ -112,7 +113,9 @@ def _frames_from(path: str, entry: Entry, last: int, bad: set[int]) -> Iterator[
             wanted = islice(packets, entry.number - entry.landmark.number, last + 1 - entry.landmark.number)
             for number, packet in chain(wanted, [(last, None)]):
                 frames, failed = video.decode(packet, number)
-                bad.update([number] * failed, (frame.pts or 0 for frame in frames if frame.is_corrupt))
+                bad.update({frame.pts or 0: False for frame in frames if frame.is_corrupt and frame.pts not in bad})
+                if failed:
+                    bad[number] = True
                 yield from frames
             return
     raise OSError("the file changed while it was being read")

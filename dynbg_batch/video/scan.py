@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -46,9 +46,9 @@ class FileSpan(NamedTuple):
     first: int  # how many frames are expected before these
     packets: np.ndarray  # for each expected frame, in order: the packet that holds it
     seconds: Seconds  # its time
-    keys: np.ndarray  # and the packet of the keyframe that it depends on
     ordered: bool  # if not, the decoder gives the frames in an order of its own, and they take the times in turn
-    bad: dict[int, int]  # packets that the container shows to be damaged, and their keyframes
+    keys: dict[int, int]  # the keyframe that each packet depends on, in the span's groups, and the next
+    bad: set[int]  # packets among them that the container shows to be damaged
     entry: Entry
     earlier: Entry  # where to begin if `entry` proves not to stand on its own
 
@@ -106,9 +106,9 @@ class FileScan:
     info: Info
     problem: str
     table: np.ndarray  # _PACKET records
-    packets: np.ndarray  # these three are as in `FileSpan`, for the whole file
-    seconds: Seconds
-    keys: np.ndarray
+    packets: np.ndarray  # for each expected frame, in order: the packet that holds it
+    seconds: Seconds  # its time
+    keys: np.ndarray  # and the packet of the keyframe that it depends on
     ordered: bool
 
     @property
@@ -126,17 +126,17 @@ class FileScan:
 
     def span(self, start: int, stop: int) -> Span:
         """These frames. Where only the decoder knows their order, their whole groups."""
-        if not self.ordered:
-            start = int(np.searchsorted(self.keys, self.keys[start]))
-            stop = int(np.searchsorted(self.keys, self.keys[stop - 1], "right"))
-        # Without their order, there is no telling whether frames stored after a keyframe lean on the group before.
-        key = int(self.keys[start]) if self.ordered else self._key_before(int(self.keys[start]))
-        context = slice(np.searchsorted(self.keys, key), np.searchsorted(self.keys, self.keys[stop - 1], "right"))
-        damaged = self.table["bad"][self.packets[context]]
-        bad = dict(zip(self.packets[context][damaged].tolist(), self.keys[context][damaged].tolist(), strict=True))
-        own = self.packets[start:stop], self.seconds[start:stop], self.keys[start:stop]
+        key = int(self.keys[start])
+        groups = slice(int(np.searchsorted(self.keys, key)), np.searchsorted(self.keys, self.keys[stop - 1], "right"))
+        own, touched = slice(start, stop) if self.ordered else groups, self.packets[groups]
+        keys = dict(zip(touched.tolist(), self.keys[groups].tolist(), strict=True))
+        keys |= {following: following for following in self.keys[groups.stop :][:1].tolist()}
+        bad = {number for number in keys if self.table["bad"][number]}
+        if not self.ordered:  # frames stored after the keyframe may be shown before it, and lean on the group before
+            key = self._key_before(key)
         entries = self._entry(key), self._entry(self._key_before(self._key_before(key)))
-        return FileSpan(self.path, self.info, start, *own, self.ordered, bad, *entries)
+        frames = own.start, self.packets[own], self.seconds[own], self.ordered
+        return FileSpan(self.path, self.info, *frames, keys, bad, *entries)
 
     def _places_to_cut(self, frames: int) -> Iterator[int]:
         starts = np.flatnonzero(np.diff(self.keys, prepend=-1)).tolist()
@@ -199,7 +199,8 @@ def scan(path: str, frame_rate: float | None = None) -> Scan:
 
 def _read_packets(video: Video) -> tuple[np.ndarray, str]:
     """A record of each video packet, and what is wrong with the container."""
-    container, rows, problem, partial = video.container, [], "", False
+    container, problem, partial = video.container, "", False
+    rows: list[list[Any]] = []
     with av.logging.Capture() as log:
 
         def complaint() -> str:
@@ -215,14 +216,18 @@ def _read_packets(video: Video) -> tuple[np.ndarray, str]:
                 if packet.size and packet.stream_index == video.stream.index:
                     skipped = complaint() if log else ""
                     problem = problem or skipped
+                    if skipped and rows:  # the demuxer lost its way within or after the packet before
+                        rows[-1][-1] = True
                     stamps = (np.nan if stamp is None else stamp for stamp in (packet.pts, packet.dts))
-                    flags = packet.is_keyframe, packet.is_discard, partial or bool(skipped)
-                    rows.append((*stamps, -1 if packet.pos is None else packet.pos, packet.size, *flags))
+                    flags = packet.is_keyframe, packet.is_discard, partial or bool(skipped) or video.has_hole(packet)
+                    rows.append([*stamps, -1 if packet.pos is None else packet.pos, packet.size, *flags])
         except av.FFmpegError:
             partial = True
-        partial = partial or bool(complaint())
+        if last_word := complaint():
+            partial = True
+            rows[-1][-1] |= "prematurely" not in last_word
 
-    table = np.array(rows, _PACKET)
+    table = np.array(list(map(tuple, rows)), _PACKET)
     if container.format.name == "mpegts":
         # Files joined end to end break the packets' counter just before a keyframe, with nothing lost.
         for distance in (1, 2):

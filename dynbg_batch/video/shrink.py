@@ -1,7 +1,7 @@
 """Reducing a plane by a whole factor: the mean of each square, several times cheaper than FFmpeg's general scaler."""
 
 import numpy as np
-from numba import uint8, uint16, uint32, uint64
+from numpy import uint8, uint16, uint32, uint64
 
 from dynbg_batch.models.data import Bytes
 from dynbg_batch.models.jit import kernel

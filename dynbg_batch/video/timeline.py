@@ -21,17 +21,24 @@ def timeline(pts: Seconds, dts: Seconds, keys: NDArray[np.intp], step: float, re
     `step` is a frame's usual length, and `reorders` says that frames may be shown in another order than stored.
     """
     if not np.isnan(pts).any():
-        seconds = _joined(pts, keys, step)
+        seconds = _joined(_tamed(pts, step), keys, step)
         order = np.argsort(seconds, kind="stable")
         reordering = np.abs(order - np.arange(len(order))).max()
         if reordering <= _MOST_REORDERING:
             seconds[order] = _advancing(seconds[order])
             return Timeline(seconds, bool(reordering) or not reorders)  # AVI stamps B-frames in the stored order
     steps = np.diff(pts if np.isnan(dts).all() else dts)
-    # A step back is a restarted clock, or the return from one wild stamp whose step ahead was wrong too.
-    wrong = ~(steps >= 0)
-    wrong[:-1] |= steps[1:] < 0
+    wrong = ~(steps >= 0)  # a missing stamp, or a clock that started again
     return Timeline(_advancing(np.append(0, np.where(wrong, step, steps).cumsum())), not reorders)
+
+
+def _tamed(pts: Seconds, step: float) -> Seconds:
+    """Put a stamp that damage has thrown far from both of its neighbours between them."""
+    before, after = pts[:-2], pts[2:]
+    far = 2 * _MOST_REORDERING * np.maximum(step, np.abs(after - before))
+    tame = pts.copy()
+    tame[1:-1] = np.where(np.abs(pts[1:-1] - before) > far, (before + after) / 2, pts[1:-1])
+    return tame
 
 
 def _joined(pts: Seconds, keys: NDArray[np.intp], step: float) -> Seconds:
