@@ -19,4 +19,5 @@ def snapshot(mixtures: Mixtures, locations: np.ndarray) -> Snapshot:
         "initial_covariance": (("state", "state_in"), parts.initial_covariance),
         "noise": ((), parts.noise[..., 0, 0]),
     }
-    return {f"dtm_{name}": (("row", "column", "component", *axes), array) for name, (axes, array) in arrays.items()}
+    grid = "row", "column", "component"
+    return {f"dtm_{name}": ((*grid, *axes), array.copy()) for name, (axes, array) in arrays.items()}

@@ -83,12 +83,15 @@ def allocate(sizes: Sizes, groups: int, longest_run: int) -> Mixtures:
     return Mixtures(sizes, aligned_zeros(groups, sizes.components, record, _LANES), aligned_zeros(work, _LANES))
 
 
+def matrices_of(record: Floats, sizes: Sizes) -> Component:
+    """Views (rows, columns, ...) of a record (length, ...)."""
+    shapes = component_shapes(sizes)
+    parts = np.split(record, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
+    return Component(*(part.reshape(*shape, *record.shape[1:]) for part, shape in zip(parts, shapes, strict=True)))
+
+
 def by_location(mixtures: Mixtures, locations: Any) -> Component:
     """Copies of the matrices at `group * 16 + lane`, each shaped (*locations.shape, components, rows, columns)."""
     groups, lanes = np.divmod(locations, _LANES)
-    matrices, start = [], 0
-    for rows, columns in component_shapes(mixtures.sizes):
-        values = mixtures.records[groups, :, start : start + rows * columns, lanes]
-        matrices.append(values.reshape(*values.shape[:-1], rows, columns))
-        start += rows * columns
-    return Component(*matrices)
+    records = np.moveaxis(mixtures.records[groups, :, :, lanes], -1, 0)
+    return Component(*(np.moveaxis(part, (0, 1), (-2, -1)) for part in matrices_of(records, mixtures.sizes)))

@@ -18,7 +18,7 @@ class PaperDTM(Section):
         "DTM3", description="DT never adapts; the digit is K; x keeps approximate statistics"
     )
     stride: int = Field(1, ge=1, le=32, description="Pixels between the locations that have a model")
-    threshold: float = Field(-1500, lt=0, description="T: a volume with a lower log-likelihood is foreground")
+    threshold: float = Field(-2000, lt=0, description="T: a volume with a lower log-likelihood is foreground")
     update_threshold: float | None = Field(None, lt=0, description="The T of (49), if it is to differ")
     training_frames: int = Field(200, ge=1, le=MOST_TRAINING_FRAMES)
     training_clip: str | None = Field(None, description="A video of background only, to train on instead")
@@ -73,10 +73,10 @@ class PaperDTM(Section):
 class PaperSILK(Section):
     variant: Literal["SILK", "ILK"] = "SILK"
     buffer: int = Field(20, ge=1, le=MOST_ILK_FRAMES, description="N")
-    bandwidth: float = Field(12, ge=0.01, le=1e6, description="The Gaussian kernel's deviation, in 8-bit levels")
+    bandwidth: float = Field(35, ge=0.01, le=1e6, description="The Gaussian kernel's deviation, in 8-bit levels")
     damping: float = Field(0.01, ge=0, lt=1, description="τ")
-    cutoff: float = Field(0.05, gt=0, le=1e6, description="C")
-    threshold: float = Field(0.95, gt=0, lt=1, description="ε: a pixel with a greater loss is foreground")
+    cutoff: float = Field(0.02, gt=0, le=1e6, description="C")
+    threshold: float = Field(0.86, gt=0, lt=1, description="ε: a pixel with a greater loss is foreground")
     false_suppression: bool = Field(False, description="Let a neighbouring pixel's model explain a pixel")
     suppression_radius: int = Field(1, ge=1, le=8)
     training_frames: int = Field(50, ge=0, le=MOST_TRAINING_FRAMES // 2)
