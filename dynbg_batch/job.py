@@ -122,6 +122,7 @@ class Job(Section):
 
 
 _JOB_NAMES = Job.model_fields.keys() - {"cameras"}
+_PATH_NAMES = {"sources", "source", "out", "report", "scratch", "image", "training_clip"}
 _CAMERA_NAMES = Camera.model_fields.keys() - {"name", "settings"}
 
 

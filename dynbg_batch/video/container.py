@@ -48,6 +48,11 @@ class Video(NamedTuple):
     stream: av.VideoStream
     size: int  # bytes
 
+    @property
+    def is_stream(self) -> bool:
+        """Whether the format has no header or index for the whole file, so that files can be joined end to end."""
+        return bool(self.container.format.flags & (av.format.Flags.ts_discont | av.format.Flags.no_timestamps).value)
+
     def packets(self) -> Iterator[av.Packet]:
         """The stream's packets from the present position, as far as they can be read."""
         try:
@@ -78,6 +83,8 @@ class Video(NamedTuple):
         """Feed the decoder one packet, or None to get the frames that it still holds."""
         if packet is not None:
             packet.pts = number
+            if packet.is_keyframe and self.is_stream and self.stream.codec_context.name == "h264":
+                self.stream.codec_context.color_range = 0  # or a part that names no range takes another part's
         with av.logging.Capture() as log:
             try:
                 frames = self.stream.codec_context.decode(packet)

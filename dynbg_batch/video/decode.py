@@ -127,11 +127,9 @@ def _find(video: Video, landmark: Landmark, seek_to: Landmark | None) -> Numbere
     if seek_to is None or seek_to.number == 0:
         packets = islice(video.packets(), landmark.number, None)
     else:
-        # Where timestamps are absent or may jump, they are no guide to a place in the file.
-        by_bytes = video.container.format.flags & (av.format.Flags.ts_discont | av.format.Flags.no_timestamps).value
         with suppress(av.FFmpegError):
-            offset = seek_to.position if by_bytes else seek_to.stamp
-            video.container.seek(offset, stream=video.stream, unsupported_byte_offset=bool(by_bytes))
+            offset = seek_to.position if video.is_stream else seek_to.stamp  # a stream's clock may jump
+            video.container.seek(offset, stream=video.stream, unsupported_byte_offset=video.is_stream)
         packets = dropwhile(lambda packet: (packet.pos or 0) < landmark.position, video.packets())
     first = next(packets, None)
     if first is None or first.size != landmark.size or landmark.position not in (first.pos, -1):

@@ -120,7 +120,7 @@ def test_size_and_pixel_format_may_change(suffix, tmp_path):
         write_video(
             tmp_path / f"{index}.{suffix}", frames[16 * index : 16 * index + 16], pix_fmt=layout, options={"crf": "10"}
         )
-        for index, (frames, layout) in enumerate([(pictures(), "yuv420p"), (large, "yuv420p"), (large, "yuvj444p")])
+        for index, (frames, layout) in enumerate([(pictures(), "yuv420p"), (large, "yuvj444p"), (large, "yuv420p")])
     ]
     path = tmp_path / f"joined.{suffix}"
     path.write_bytes(b"".join(part.read_bytes() for part in parts))
