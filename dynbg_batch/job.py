@@ -291,15 +291,7 @@ def _with_absolute_paths(value: Any, base: str | Path, key: str = "") -> Any:
         return {name: _with_absolute_paths(item, base, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_absolute_paths(item, base, "source" if key == "sources" else key) for item in value]
-    if isinstance(value, str | os.PathLike) and key in (
-        "sources",
-        "source",
-        "out",
-        "report",
-        "scratch",
-        "image",
-        "training_clip",
-    ):
+    if isinstance(value, str | os.PathLike) and key in _PATH_NAMES:
         path = absolute(value, base) if value else ""
         return [path] if key == "sources" else path
     return value

@@ -1,5 +1,9 @@
+import logging
+import os
 import subprocess
 import sys
+import uuid
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -37,3 +41,35 @@ def dynbg():
         return subprocess.run(command, **{"capture_output": True, "text": True, "timeout": 300, **options})
 
     return run
+
+
+@pytest.fixture(scope="session")
+def s3_environment():
+    """The variables that lead to an S3 server on loopback. With keys given, no client looks for instance metadata."""
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_ACCESS_KEY_ID": "AKIATESTKEYID",
+        "AWS_SECRET_ACCESS_KEY": "test-secret-key",
+        "AWS_REGION": "us-east-1",
+    }
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_environment, monkeypatch):
+    """The address of an empty bucket, which this process and those that it starts can reach."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in s3_environment.items():
+        monkeypatch.setenv(name, value)
+    name = uuid.uuid4().hex
+    server = HTTPConnection(s3_environment["AWS_ENDPOINT_URL"].removeprefix("http://"))
+    server.request("PUT", f"/{name}")
+    assert server.getresponse().status == 200
+    server.close()
+    return f"s3://{name}"

@@ -1,10 +1,15 @@
 """`dynbg run`"""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dynbg_batch.cli.console import console
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from dynbg_batch.job import Job
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -57,10 +62,14 @@ def run(
         from dynbg_batch.pipeline.estimate import estimate
 
         console.print(str(estimate(job)))
-        return
+    else:
+        raise typer.Exit(run_and_report(job))
 
+
+def run_and_report(job: "Job", client: "Client | None" = None) -> int:
+    """Run a job, print its summary, write the report if it asks for one, and give the exit status."""
     from dynbg_batch.pipeline.driver import run_job
 
-    summary = run_job(job)
+    summary = run_job(job, client)
     console.print(str(summary))
-    raise typer.Exit(summary.exit_status)
+    return summary.exit_status

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import av
 from av.container import InputContainer
+from av.video.reformatter import ColorRange
 
 from dynbg_batch.video.files import VideoError, open_file
 
@@ -84,7 +85,7 @@ class Video(NamedTuple):
         if packet is not None:
             packet.pts = number
             if packet.is_keyframe and self.is_stream and self.stream.codec_context.name == "h264":
-                self.stream.codec_context.color_range = 0  # or a part that names no range takes another part's
+                self.stream.codec_context.color_range = ColorRange.MPEG  # or a part that names none takes another's
         with av.logging.Capture() as log:
             try:
                 frames = self.stream.codec_context.decode(packet)

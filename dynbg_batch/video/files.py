@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -75,18 +76,28 @@ class _RemoteFile(io.RawIOBase):
         return self.read(max(self._size - self._position, 0)) or b""
 
 
-def _locate(url: str) -> tuple["S3Store", str]:
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    return _bucket(bucket, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))), key
+def connect(url: str) -> "S3Store":
+    """The objects below an `s3://` address. Credentials come from this process's environment, and never travel."""
+    return _connect(url, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
 @cache
-def _bucket(name: str, environment: frozenset[tuple[str, str]]) -> "S3Store":
-    """One pool of connections for each bucket and set of `AWS_` variables."""
+def _connect(url: str, environment: frozenset[tuple[str, str]]) -> "S3Store":
     from obstore.store import S3Store
 
-    plain = any(key.startswith("AWS_ENDPOINT") and value.startswith("http://") for key, value in environment)
-    return S3Store(name, client_options={"allow_http": plain})
+    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    plain = any(name.startswith("AWS_ENDPOINT") and value.startswith("http://") for name, value in environment)
+    return S3Store(
+        bucket,
+        prefix=prefix or None,
+        client_options={"allow_http": plain, "timeout": timedelta(minutes=10)},
+        retry_config={"max_retries": 6},
+    )
+
+
+def _locate(url: str) -> tuple["S3Store", str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return connect(f"s3://{bucket}"), key
 
 
 @contextmanager
