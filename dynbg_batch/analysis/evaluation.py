@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,24 @@ BACKGROUND, SHADOW, OUTSIDE, UNKNOWN, FOREGROUND = 0, 50, 85, 170, 255
 
 def _ratio(part: float, whole: float) -> float:
     return part / whole if whole else math.nan
+
+
+class Curve(NamedTuple):
+    """An ROC curve from (0, 0) to (1, 1), straight between its points."""
+
+    false: np.ndarray  # positive rates
+    true: np.ndarray
+
+    @property
+    def area(self) -> float:
+        return float(np.trapezoid(self.true, self.false))
+
+    def false_positive_rate_at(self, true_positive_rate: float) -> float:
+        """Where the curve first reaches that height."""
+        if not 0 < true_positive_rate <= 1:
+            raise ValueError(f"a true-positive rate must be above 0 and at most 1, not {true_positive_rate}")
+        step = np.argmax(self.true >= true_positive_rate) + np.array([-1, 0])
+        return float(np.interp(true_positive_rate, self.true[step], self.false[step]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,30 +73,22 @@ class Evaluation:
         return _ratio(self.false_positives, self.false_positives + self.true_negatives)
 
     @property
-    def roc(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """False- and true-positive rates as the least foreground score falls from 256 to 0.
+    def roc(self) -> Curve | None:
+        """The rates as the least foreground score falls from 256 to 0.
 
         There is no curve without scores, or without both background and foreground labels.
         """
         if self.histograms is None or not self.histograms.any(axis=1).all():
             return None
         reached = np.cumulative_sum(self.histograms[:, ::-1], axis=1, include_initial=True)
-        false, true = reached / reached[:, -1:]
-        return false, true
+        return Curve(*reached / reached[:, -1:])
 
     @property
     def auc(self) -> float:
-        return math.nan if (roc := self.roc) is None else float(np.trapezoid(roc[1], roc[0]))
+        return math.nan if (roc := self.roc) is None else roc.area
 
     def false_positive_rate_at(self, true_positive_rate: float) -> float:
-        """The least at which the ROC curve, straight between its points, reaches this true-positive rate."""
-        if not 0 < true_positive_rate <= 1:
-            raise ValueError(f"a true-positive rate must be above 0 and at most 1, not {true_positive_rate}")
-        if (roc := self.roc) is None:
-            return math.nan
-        false, true = roc
-        step = np.searchsorted(true, true_positive_rate) + np.array([-1, 0])
-        return float(np.interp(true_positive_rate, true[step], false[step]))
+        return math.nan if (roc := self.roc) is None else roc.false_positive_rate_at(true_positive_rate)
 
     def figures(self, true_positive_rate: float = 0.9) -> dict[str, Any]:
         """Everything as JSON's types, with None for what is not defined."""
@@ -86,7 +96,7 @@ class Evaluation:
         ratios = ["precision", "recall", "f_measure", "false_positive_rate", "auc"]
         numbers = {name: getattr(self, name) for name in counts + ratios}
         numbers |= {"tpr": true_positive_rate, "fpr_at_tpr": self.false_positive_rate_at(true_positive_rate)}
-        curve = None if (roc := self.roc) is None else {"fpr": roc[0].tolist(), "tpr": roc[1].tolist()}
+        curve = None if (roc := self.roc) is None else {"fpr": roc.false.tolist(), "tpr": roc.true.tolist()}
         return {name: None if math.isnan(value) else value for name, value in numbers.items()} | {"roc": curve}
 
 

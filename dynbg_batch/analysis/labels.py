@@ -92,7 +92,9 @@ def _cdnet(images: Path, folder: Path, video_frames: int) -> Labels:
     if last > video_frames:
         raise ValueError(f"{beside['temporalroi.txt']} runs to frame {last}, but the video has {video_frames} frames")
     if missing := [number for number in range(first, last + 1) if number - 1 not in paths]:
-        raise ValueError(f"{images} lacks labels for {len(missing)} of frames {first} to {last}, first for {missing[0]}")
+        raise ValueError(
+            f"{images} lacks labels for {len(missing)} of frames {first} to {last}, first for {missing[0]}"
+        )
     region = next((beside[name] for name in ("roi.bmp", "roi.png") if name in beside), None)
     return _from_images({frame: paths[frame] for frame in range(first - 1, last)}, region)
 
@@ -165,7 +167,9 @@ def _archive(path: Path) -> Labels:
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile):
         raise ValueError(f"{path} is neither a folder nor an .npz file with `frames` and `labels`") from None
     if labels.ndim != 3 or frames.shape != labels.shape[:1] or not labels.size or frames.dtype.kind not in "iu":
-        raise ValueError(f"{path} needs one whole number in `frames` {frames.shape} for each of `labels` {labels.shape}")
+        raise ValueError(
+            f"{path} needs one whole number in `frames` {frames.shape} for each of `labels` {labels.shape}"
+        )
     ordered, order = np.unique(frames, return_index=True)
     if len(ordered) < len(frames) or ordered[0] < 0:
         raise ValueError(f"{path} has `frames` that are negative or repeated")

@@ -138,3 +138,11 @@ def sample(system, rng, frames):
 
 def windows(video, frames, step=1):
     return np.array([video[t : t + frames] for t in range(0, len(video) - frames + 1, step)], np.float64)
+
+
+def difference(a, b):
+    """The largest relative difference between two systems, in terms that do not depend on the choice of basis."""
+    a, b = (
+        [s.mean, s.r, s.C @ s.C.T, *(s.C @ x @ s.C.T for x in (s.A, s.Q, s.S + np.outer(s.mu, s.mu)))] for s in (a, b)
+    )
+    return max(np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in zip(a, b, strict=True))

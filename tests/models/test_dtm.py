@@ -9,6 +9,7 @@ from dynbg_batch.models.dtm.state import Sizes, allocate, by_location
 from dynbg_batch.models.jit import kernel
 from dynbg_batch.models.lanes import LANES, load, splat, store
 from tests.models import dtm_reference as reference
+from tests.models.dtm_reference import difference
 
 FLOOR = 1e-3
 
@@ -71,14 +72,6 @@ def system_of(mixtures, lane, k=0):
     return reference.System(
         c.mean[0], C, c.transition, c.state_noise, c.initial_mean[0], c.initial_covariance, c.noise.item()
     )
-
-
-def difference(a, b):
-    """The largest relative difference between two systems, in terms that do not depend on the choice of basis."""
-    a, b = (
-        [s.mean, s.r, s.C @ s.C.T, *(s.C @ x @ s.C.T for x in (s.A, s.Q, s.S + np.outer(s.mu, s.mu)))] for s in (a, b)
-    )
-    return max(np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in zip(a, b, strict=True))
 
 
 def footage(m, n, frames, seed=0):

@@ -1,0 +1,96 @@
+"""A store's masks against labels on disk."""
+
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import reduce
+from operator import add
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+from dynbg_batch.analysis.archive import Archive
+
+from dynbg_batch.analysis.evaluation import Evaluation, compare
+from dynbg_batch.analysis.labels import holds_labels, labels_within, open_labels, size_of
+
+_PIXELS_AT_ONCE = 2**24
+
+
+def evaluate(
+    archive: Archive, labels: str | os.PathLike[str], video: str | None = None, numbered_from: int | None = None
+) -> dict[str, Evaluation]:
+    """Score each video that has labels, by id.
+
+    `labels` is one video's labels, or a folder that holds several sets, each named like its video. `video` is an id,
+    a file's name or its path. `numbered_from` makes the numbers in mask images' names frames, counted from it.
+    """
+    place = Path(labels).expanduser()
+    if not place.exists():
+        raise ValueError(f"there are no labels at {place}")
+    videos = archive.videos if video is None else _chosen(archive.videos, video)
+    pairs = dict(_paired(videos, place))
+    return {key: _evaluate_video(archive, key, its_labels, numbered_from) for key, its_labels in pairs.items()}
+
+
+def _name(path: str) -> str:
+    """CDnet keeps a clip's frames in NAME/input."""
+    place = PurePosixPath(Path(path).as_posix())
+    return place.parent.name if place.name == "input" else place.stem
+
+
+def _chosen(videos: pd.DataFrame, video: str) -> pd.DataFrame:
+    if video in videos.index:
+        return videos.loc[[video]]
+    spellings = [(path, Path(path).name, _name(path)) for path in videos["path"]]
+    chosen = videos[[video in names or str(Path(video).absolute()) in names for names in spellings]]
+    if chosen.empty:
+        nearest = get_close_matches(video, [name for _, name, _ in spellings], n=1)
+        raise ValueError(f"the store has no video {video!r}" + "".join(f"; did you mean {n!r}?" for n in nearest))
+    return chosen
+
+
+def _paired(videos: pd.DataFrame, place: Path) -> Iterator[tuple[str, Path]]:
+    sets = labels_within(place) if place.is_dir() and not (place / "groundtruth").is_dir() else {}
+    names = videos["path"].map(_name)
+    if not names.isin(sets.keys()).any():
+        if not holds_labels(place):
+            found = f"its labels are for {', '.join(list(sets)[:5])}" if sets else "it holds no images"
+            raise ValueError(f"{place} has no labels for the store's videos: {found}")
+        if len(videos) == 1:
+            yield videos.index[0], place
+            return
+        sets = {place.resolve().name.removesuffix(".labels.npz"): [place]}
+        if not names.isin(sets.keys()).any():
+            some = ", ".join(Path(path).name for path in videos["path"][:5])
+            raise ValueError(f"say with --video which of {len(videos)} videos the labels are for, such as {some}")
+    labelled = names[names.isin(sets.keys())]
+    for key, name in labelled.items():
+        if len(sets[name]) > 1:
+            raise ValueError(f"both {sets[name][0]} and {sets[name][1]} are labels for {name!r}: give one of them")
+        if (labelled == name).sum() > 1:
+            ids = ", ".join(labelled.index[labelled == name][:5])
+            raise ValueError(f"several videos are called {name!r}: say with --video which is meant, by its id ({ids})")
+        yield key, sets[name][0]
+
+
+def _evaluate_video(archive: Archive, key: str, place: Path, numbered_from: int | None) -> Evaluation:
+    video = archive.videos.loc[key]
+    if video["status"] not in ("done", "damaged"):
+        raise ValueError(f"{video['path']} has no masks: it is {video['status']}. {video['message']}".strip())
+    results = archive.video(key)
+    labels = open_labels(place, results.sizes["time"], numbered_from)
+    source, analysed = (int(video["height"]), int(video["width"])), results["mask"].shape[1:]
+    if labels.shape not in (source, analysed):
+        sizes = size_of(source) + ("" if source == analysed else f", analysed at {size_of(analysed)}")
+        raise ValueError(f"the labels in {place} are {size_of(labels.shape)}, but {video['path']} is {sizes}")
+
+    results = results[[name for name in ("mask", "score") if name in results]]
+    block = labels.frames // max(_PIXELS_AT_ONCE // (source[0] * source[1]), 1)
+
+    def score(entries: np.ndarray) -> Evaluation:
+        frames = labels.frames[entries]
+        run = results.isel(time=slice(frames[0], frames[-1] + 1)).compute().isel(time=frames - frames[0])
+        return compare(run["mask"], np.stack([labels.picture(i) for i in entries]), run.get("score"))
+
+    return reduce(add, map(score, np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1)))

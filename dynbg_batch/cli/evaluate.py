@@ -1,0 +1,93 @@
+"""`dynbg evaluate`"""
+
+import json
+from pathlib import Path
+from statistics import mean
+from typing import Annotated, Any
+
+import typer
+
+from dynbg_batch.cli.console import console, errors
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+def evaluate(
+    store: Annotated[str, typer.Argument(metavar="STORE", help="The results: a path or s3://.")],
+    labels: Annotated[
+        Path,
+        typer.Argument(
+            metavar="LABELS",
+            help="A CDnet folder, a folder of mask images or an .npz file; or a folder of those, named by video.",
+        ),
+    ],
+    video: Annotated[str | None, typer.Option(metavar="NAME", help="Only this video: its id, name or path.")] = None,
+    numbered_from: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="Mask images' names hold frame numbers, and the first frame's is N."),
+    ] = None,
+    tpr: Annotated[float, typer.Option(metavar="RATE", help="Give the false-positive rate at this recall.")] = 0.9,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the counts and the ROC curve.")] = False,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the results: .png, .svg or .pdf.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the plot if it exists.")] = False,
+) -> None:
+    """Score a store's masks against per-pixel labels."""
+    if not 0 < tpr <= 1:
+        raise ValueError(f"--tpr must be above 0 and at most 1, not {tpr}")
+    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
+        raise ValueError(f"--plot needs a file name that ends in one of {', '.join(_PLOT_FORMATS)}, not {plot}")
+    if plot and plot.exists() and not overwrite:
+        raise ValueError(f"{plot} exists: give --overwrite to replace it")
+
+    from dynbg_batch.analysis.archive import open_archive
+    from dynbg_batch.analysis.evaluate import evaluate
+
+    archive = open_archive(store)
+    evaluations = evaluate(archive, labels, video, numbered_from)
+    paths = archive.videos["path"]
+    rows = [{"video": key, "path": paths[key], **found.figures(tpr)} for key, found in evaluations.items()]
+    names = _short_names([row["path"] for row in rows])
+    if as_json:
+        print(json.dumps({"videos": rows, "mean": _means(rows)}))
+    else:
+        _print_table(names, rows, tpr)
+    if video is None and len(paths) > len(rows):
+        errors.print(f"Left out, for want of labels: {len(paths) - len(rows)} of the store's {len(paths)} videos.")
+    if any(found.histograms is None for found in evaluations.values()):
+        errors.print("The ROC curve needs scores: run with --set keep_score=true.")
+    if plot:
+        from dynbg_batch.analysis.evaluation_plot import plot_evaluations
+
+        plot.parent.mkdir(parents=True, exist_ok=True)
+        plot_evaluations(dict(zip(names, evaluations.values(), strict=True))).savefig(plot, dpi=120)
+
+
+def _short_names(paths: list[str]) -> list[str]:
+    """Files' names, with as many of their folders as it takes to tell them apart."""
+    for depth in (1, 2):
+        if len(set(names := ["/".join(Path(path).parts[-depth:]) for path in paths])) == len(paths):
+            return names
+    return paths
+
+
+def _means(rows: list[dict[str, Any]]) -> dict[str, float | None]:
+    """Over the videos for which each figure is defined."""
+    names = "precision", "recall", "f_measure", "false_positive_rate", "auc", "fpr_at_tpr"
+    defined = {name: [row[name] for row in rows if row[name] is not None] for name in names}
+    return {name: mean(values) if values else None for name, values in defined.items()}
+
+
+def _print_table(names: list[str], rows: list[dict[str, Any]], tpr: float) -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = {"frames": ("frames", "d"), "precision": ("precision", ".4f"), "recall": ("recall", ".4f")}
+    columns |= {"f_measure": ("F", ".4f"), "false_positive_rate": ("FPR", ".5f")}
+    if any(row["auc"] is not None for row in rows):
+        columns |= {"auc": ("AUC", ".4f"), "fpr_at_tpr": (f"FPR at {tpr:g}", ".5f")}
+    headings = (Column(heading, justify="right", no_wrap=True) for heading, _ in columns.values())
+    table = Table(Column("video", overflow="fold"), *headings, box=None, pad_edge=False)
+    for name, row in [*zip(names, rows, strict=True), *([("mean", _means(rows))] if len(rows) > 1 else [])]:
+        cells = ("-" if row.get(key) is None else format(row[key], style) for key, (_, style) in columns.items())
+        table.add_row(Text(name), *cells)
+    console.print(table)
