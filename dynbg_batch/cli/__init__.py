@@ -1,5 +1,6 @@
 """The `dynbg` command. Each subcommand is a module that imports what it needs only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -42,6 +43,8 @@ def _common_options(
 
 def main() -> None:
     """Run the command line. Set DYNBG_TRACEBACK=1 to see where an error arose."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not fit the terminal's encoding
     try:
         app()
     except ValueError as error:
