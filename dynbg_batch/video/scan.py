@@ -184,9 +184,12 @@ def scan(path: str, frame_rate: float | None = None) -> Scan:
     order = np.argsort(seconds)
     packets = order + keys[0]
     leans_on = np.maximum.accumulate(np.where(table["key"][packets], packets, keys[0]))
-    seconds = (seconds[order] - seconds[first - keys[0]]).round(6)
-    if first > keys[0] == 0 and not table["hidden"][0]:
+    if not ordered:  # the first frame that is shown takes the first time of its group
+        first = int(keys[keys <= first][-1])
+    seconds = (seconds - seconds[first - keys[0]]).round(6)
+    if table["key"][0] and seconds[0] < 0 and not table["hidden"][0]:
         problem = problem or "its first frames cannot be decoded"
+    seconds = seconds[order]
     shown = (seconds >= 0) & ~table["hidden"][packets]
     packets, seconds, leans_on = packets[shown], seconds[shown], leans_on[shown]
 

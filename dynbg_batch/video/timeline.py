@@ -27,7 +27,10 @@ def timeline(pts: Seconds, dts: Seconds, keys: NDArray[np.intp], step: float, re
         if reordering <= _MOST_REORDERING:
             seconds[order] = _advancing(seconds[order])
             return Timeline(seconds, bool(reordering) or not reorders)  # AVI stamps B-frames in the stored order
-    steps = np.diff(pts if np.isnan(dts).all() else dts)
+    stamps = pts if np.isnan(dts).all() else dts
+    if len(known := np.flatnonzero(~np.isnan(stamps))):
+        stamps = np.interp(np.arange(len(stamps)), known, stamps[known], left=np.nan, right=np.nan)
+    steps = np.diff(stamps)
     wrong = ~(steps >= 0)  # a missing stamp, or a clock that started again
     return Timeline(_advancing(np.append(0, np.where(wrong, step, steps).cumsum())), not reorders)
 

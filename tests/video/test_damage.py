@@ -149,7 +149,7 @@ def test_images_beyond_8k_are_refused(tmp_path):
     [
         ([5, 6, 7, 0, 1, 2], [0, 1, 2, 3, 4, 5]),  # a clock that starts again
         ([0, 1, 1, 3, 4, 5], [0, 1, 1.0001, 3, 4, 5]),
-        ([0, 1, np.nan, 3, 4, 5], [0, 1, 2, 3, 4, 5]),
+        ([0, 1, np.nan, 2, 3, np.nan], [0, 1, 1.5, 2, 3, 4]),
         ([0, 1, 9999, *range(3, 50)], range(50)),
     ],
 )

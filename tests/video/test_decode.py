@@ -1,3 +1,5 @@
+import struct
+
 import av
 import imageio.v3 as imageio
 import numpy as np
@@ -62,6 +64,43 @@ def test_a_period_is_read_as_pictures(name, tmp_path):
     np.testing.assert_allclose(times, STEADY[15:31])
     assert error(luma_of(shown), pictures()[15:31]) < 3.5
     assert list(read_pictures(path, 5, 6)) == []
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.ts", "h264.flv", "raw.h264", "b-frames.avi", "interlaced.mpg"])
+def test_one_frame_is_a_video(name, tmp_path):
+    whole = read(write_video(tmp_path / name, pictures()[:1], **ENCODINGS[name]))
+    assert (len(whole.luma), whole.seconds.tolist(), whole.problem) == (1, [0], "")
+
+
+@pytest.mark.parametrize("name", ["raw.h264", "h264.ts", "interlaced.mpg", "h264.mkv"])
+@pytest.mark.parametrize("suffix", [".dav", ".mp4"])
+def test_the_content_decides_the_format(name, suffix, tmp_path):
+    path = encode(tmp_path, name)
+    assert_same(read(path), read(path.rename(path.with_suffix(suffix)), 5))
+
+
+def test_a_recorders_dav_file(tmp_path):
+    raw = write_video(tmp_path / "raw.h264", pictures(), options={"bf": "0", **KEYFRAMES})
+    with av.open(raw) as container, (tmp_path / "recorder.dav").open("wb") as file:
+        for number, packet in enumerate(packet for packet in container.demux() if packet.size):
+            size_and_codec = bytes([0x80, 0, 128 // 8, 96 // 8, 0x81, 0, 2, 25])
+            kind, length = 0xFD if packet.is_keyframe else 0xFC, 40 + packet.size
+            date = 26 << 26 | 3 << 22 | 1 << 17 | 6 << 12 | number // 25
+            file.write(struct.pack("<4sB3xIIIHBx", b"DHAV", kind, number, length, date, 40 * number, 8))
+            file.write(size_and_codec + bytes(packet) + struct.pack("<4sI", b"dhav", length))
+    assert_same(read(tmp_path / "recorder.dav", 5), read(raw))
+
+
+def test_a_trimmed_file_hides_the_frames_before_its_start(tmp_path):
+    def trim(number, packet):
+        packet.pts, packet.dts = (stamp - int(0.2 / packet.time_base) for stamp in (packet.pts, packet.dts))
+        return packet
+
+    source = encode(tmp_path, "h264.mp4")
+    trimmed = read(remux(source, tmp_path / "trimmed.mp4", trim), 5)
+    np.testing.assert_array_equal(trimmed.luma, read(source).luma[5:])
+    np.testing.assert_allclose(trimmed.seconds, STEADY[:-5])
+    assert trimmed.problem == ""
 
 
 def test_real_timestamps_are_kept(tmp_path):
