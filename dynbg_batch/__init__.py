@@ -7,9 +7,13 @@ from typing import Any
 _HOMES = {
     "DynamicTexture": "models.paper.texture",
     "ILK": "models.paper.learners",
+    "JobError": "job",
+    "JobFailed": "pipeline.context",
     "OnlineTexture": "models.paper.online",
     "SILK": "models.paper.learners",
     "evaluate": "analysis.evaluate",
+    "open_archive": "analysis.archive",
+    "run": "pipeline.driver",
     "synthesize": "models.paper.texture",
 }
 

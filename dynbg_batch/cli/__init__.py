@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from dynbg_batch.cli import demo, run
+from dynbg_batch.cli import demo, run, status
 from dynbg_batch.cli.console import errors
 from dynbg_batch.video.files import VideoError
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(demo.demo)
+app.command()(status.status)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""Reading results: the archive, events, evaluation and pictures."""
