@@ -1,20 +1,49 @@
 """`dynbg demo`"""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dynbg_batch.cli.console import console
+from dynbg_batch.cli.console import console, errors
+from dynbg_batch.cli.run import run_and_report
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to put the clip and its results.")] = Path("dynbg-demo"),
 ) -> None:
     """Make a clip of boats on moving water, find them, and print the score."""
+    from dynbg_batch.analysis.archive import open_archive
+    from dynbg_batch.analysis.evaluation import compare
     from dynbg_batch.job import make_job
-    from dynbg_batch.pipeline.driver import run_job
     from dynbg_batch.video.scenes import harbour
 
-    clip = harbour().write(folder / "harbour.mp4")
-    console.print(str(run_job(make_job(clip, out=folder / "results.zarr"))))
+    scene, clip, store = harbour(frames=500), folder / "harbour_20260301_060000.mp4", folder / "results.zarr"
+    if not clip.exists():
+        errors.print(f"Making {scene.frames / scene.rate:.0f} seconds of footage: two boats on moving water.")
+        scene.write(clip.with_name(f".{clip.name}")).rename(clip)  # so that an interruption leaves no half clip
+    if status := run_and_report(make_job(clip, out=store, camera="harbour")):
+        raise typer.Exit(status)
+
+    masks = open_archive(store).camera("harbour")["mask"].values
+    score, shown = compare(masks, scene.truths()), scene.frames * 9 // 20
+    _save_side_by_side(folder / "frame-and-mask.png", scene.picture(shown), masks[shown])
+    console.print(
+        f"\nAgainst the true outlines of the boats: F-measure {score.f_measure:.3f} "
+        f"(precision {score.precision:.3f}, recall {score.recall:.3f}).\n\n"
+        f"  The clip              {clip}\n"
+        f"  A frame and its mask  {folder / 'frame-and-mask.png'}\n"
+        f"  The events            dynbg events {shlex.quote(str(store))}\n"
+        f"  From Python           dynbg_batch.open_archive({str(store)!r})"
+    )
+
+
+def _save_side_by_side(path: Path, picture: "np.ndarray", mask: "np.ndarray") -> None:
+    import imageio.v3 as imageio
+    import numpy as np
+
+    imageio.imwrite(path, np.hstack([picture, np.full_like(picture, 255) * mask[..., None]]))

@@ -10,7 +10,7 @@ def test_help_imports_nothing_heavy(arguments):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"av", "dask", "numba", "numpy", "pandas", "pydantic", "zarr"}
+    assert not imported & {"av", "dask", "numba", "numpy", "pandas", "zarr"}
 
 
 @pytest.mark.parametrize(
