@@ -20,11 +20,11 @@ _FORMATS = (
     "asf,av1,avi,dhav,dv,flv,gif,h263,h264,hevc,hxvs,ifv,ivf,jpeg_pipe,live_flv,m4v,matroska,mjpeg,mov,mpeg,mpegts,"
     "mpegvideo,mpjpeg,mxf,mxg,nut,obu,ogg,rm,vc1,vvc,wtv,yuv4mpegpipe"
 )
+DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 21 // 20), "threads": "1"}  # decoders count their padding too
 _OPTIONS = {
     "format_whitelist": _FORMATS,
     "protocol_whitelist": "none",
-    "max_pixels": str(MAX_PIXELS * 21 // 20),  # decoders count their padding too
-    "threads": "1",
+    **DECODER_OPTIONS,
 }
 
 # The HEVC and JPEG decoders tell of damage only in the log. Their other errors, about metadata, harm no picture.
@@ -86,12 +86,16 @@ class Video(NamedTuple):
             packet.pts = number
             if packet.is_keyframe and self.is_stream and self.stream.codec_context.name == "h264":
                 self.stream.codec_context.color_range = ColorRange.MPEG  # or a part that names none takes another's
-        with av.logging.Capture() as log:
-            try:
-                frames = self.stream.codec_context.decode(packet)
-            except av.FFmpegError:
-                return Decoded([], failed=True)
-        return Decoded(frames, any(_DAMAGE.search(message) for _, _, message in log))
+        return decode(self.stream.codec_context, packet)
+
+
+def decode(decoder: av.VideoCodecContext, packet: av.Packet | None) -> Decoded:
+    with av.logging.Capture() as log:
+        try:
+            frames = decoder.decode(packet)
+        except av.FFmpegError:
+            return Decoded([], failed=True)
+    return Decoded(frames, any(_DAMAGE.search(message) for _, _, message in log))
 
 
 @contextmanager

@@ -7,6 +7,14 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from dynbg_batch.models.data import Bytes, Frames
 from dynbg_batch.video.probe import Info, is_deep_grey
 
+# The formats that need no help from FFmpeg's scaler, and how many of their chroma samples make one of 4:2:0.
+_CHROMA_BOXES = {
+    f"{family}{sampling}p": box
+    for family in ("yuv", "yuvj")
+    for sampling, box in {"420": (1, 1), "422": (2, 1), "444": (2, 2)}.items()
+}
+_FROM_FULL_RANGE = [(219 / 255, 16.0), *2 * [(224 / 255, 128 - 128 * 224 / 255)]]  # gain and offset of Y, U and V
+
 
 class Converter:
     """Converts the frames of one recording, whose size and pixel format may change on the way."""
@@ -19,20 +27,22 @@ class Converter:
         """Write a frame, upright and at the size of `luma`, into the planes of one of `Frames`."""
         targets = [np.rot90(plane, -self._info.turns) if self._info.turns else plane for plane in (luma, *chroma)]
         height, width = targets[0].shape
-        scale = frame.height // height
-        if (frame.height // (scale or 1), frame.width // (scale or 1)) != (height, width) or not scale:
-            scale = 1
-            frame = self._reformat(frame, "yuv420p", height, width)
-        elif frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
+        scale = max(frame.height // height, 1)
+        if (frame.height // scale, frame.width // scale) != (height, width):
+            frame, scale = self._reformat(frame, "yuv420p", height, width), 1
+        elif frame.format.name not in _CHROMA_BOXES:
             frame = self._reformat(frame, "yuv420p", frame.height, frame.width)
-        for plane, target in zip(frame.planes, targets, strict=True):
+        down, across = _CHROMA_BOXES[frame.format.name]
+        boxes = [(scale, scale), *2 * [(scale * down, scale * across)]]
+        levels = _FROM_FULL_RANGE if _is_full_range(frame) else 3 * [(1.0, 0.0)]
+        for plane, box, (gain, offset), target in zip(frame.planes, boxes, levels, targets, strict=True):
             rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
-            if scale == 1:
+            if box == (1, 1) and gain == 1:
                 target[:] = rows[:, : plane.width]
             else:
                 from dynbg_batch.video.shrink import shrink  # only this needs numba
 
-                shrink(rows, plane.width, scale, target)
+                shrink(rows, plane.width, box, gain, offset, target)
 
     def picture(self, frame: av.VideoFrame) -> Bytes:
         """A frame as upright RGB at the recording's size."""
@@ -46,19 +56,22 @@ class Converter:
             deep = np.asarray(frame.to_ndarray(format="gray16le"), np.uint16)
             grey = (deep.clip(black, white) - np.uint16(black)) // np.uint16((white - black + 1) // 256)
             frame = av.VideoFrame.from_ndarray(grey.astype(np.uint8), "gray")
-        name = frame.format.name
-        full = frame.color_range == ColorRange.JPEG or name.startswith(("yuvj", "gray")) or frame.format.is_rgb
         return self._reformatter.reformat(
             frame,
             width,
             height,
             layout,
             interpolation="AREA",
-            src_color_range=ColorRange.JPEG if full else ColorRange.MPEG,
+            src_color_range=ColorRange.JPEG if _is_full_range(frame) else ColorRange.MPEG,
             dst_color_range=ColorRange.JPEG if layout == "rgb24" else ColorRange.MPEG,
             dst_colorspace="ITU601" if frame.format.is_rgb else None,
             threads=1,
         )
+
+
+def _is_full_range(frame: av.VideoFrame) -> bool:
+    layout = frame.format
+    return frame.color_range == ColorRange.JPEG or layout.name.startswith(("yuvj", "gray")) or layout.is_rgb
 
 
 def to_rgb(frames: Frames, index: int) -> Bytes:

@@ -1,47 +1,52 @@
-"""Reducing a plane by a whole factor: the mean of each square, several times cheaper than FFmpeg's general scaler."""
+"""Reducing a plane by whole factors: the mean of each box, several times cheaper than FFmpeg's general scaler."""
 
 import numpy as np
-from numpy import uint8, uint16, uint32, uint64
+from numpy import float32, int32, uint8, uint16, uint64
 
 from dynbg_batch.models.data import Bytes
-from dynbg_batch.models.jit import kernel
+from dynbg_batch.models.jit import inline, kernel
 
 
-def shrink(rows: Bytes, width: int, scale: int, target: Bytes) -> None:
-    """Fill `target` from the first `width` columns of `rows`. Squares that pass the edge repeat it."""
+def shrink(rows: Bytes, width: int, box: tuple[int, int], gain: float, offset: float, target: Bytes) -> None:
+    """Fill `target` with gain * mean + offset of the first `width` columns of `rows`. Boxes past the edge repeat it."""
+    down, across = box
     result = target if target.flags.c_contiguous else np.empty(target.shape, np.uint8)
+    sums = np.empty(max(result.shape[1] * across, width), np.uint16)
     rows.flags.writeable = False  # one type, so one compilation
-    _shrink(rows, width, scale, result, np.empty(max(result.shape[1] * scale, width), np.uint16))
+    _shrink(rows, width, down, across, float32(gain / (down * across)), float32(offset + 0.5), result, sums)
     if result is not target:
         target[:] = result
 
 
 @kernel
-def _shrink(rows: Bytes, width: int, scale: int, result: Bytes, sums: np.ndarray) -> None:
+def _shrink(
+    rows: Bytes, width: int, down: int, across: int, gain: float32, offset: float32, result: Bytes, sums: np.ndarray
+) -> None:
     # Unsigned indices spare numba the test for negative ones, which would keep it from using vectors.
-    columns, one = uint64(result.shape[1]), uint64(1)
-    share = np.float32(1 / scale**2)
-    for y in range(result.shape[0]):
-        out = result[y]
+    for y in range(len(result)):
+        row = rows[y * down]
         for x in range(uint64(width)):
-            sums[x] = 0
-        for step in range(scale):
-            row = rows[min(y * scale + step, len(rows) - 1)]
+            sums[x] = row[x]
+        for step in range(1, down):
+            row = rows[min(y * down + step, len(rows) - 1)]
             for x in range(uint64(width)):
-                sums[x] += row[x]
-        for x in range(width, len(sums)):
-            sums[x] = sums[width - 1]
-        if scale == 2:
-            for x in range(columns):
-                out[x] = uint16(sums[x + x] + sums[x + x + one] + uint16(2)) >> uint16(2)
-        elif scale == 4:
-            for x in range(columns):
-                at = x * uint64(4)
-                total = sums[at] + sums[at + one] + sums[at + uint64(2)] + sums[at + uint64(3)]
-                out[x] = uint16(total + uint16(8)) >> uint16(4)
+                sums[x] += uint16(row[x])
+        for edge in range(width, len(sums)):
+            sums[edge] = sums[width - 1]
+        if across == 1:  # the compiler uses vectors only where it knows the width
+            _add_across(sums, 1, gain, offset, result[y])
+        elif across == 2:
+            _add_across(sums, 2, gain, offset, result[y])
+        elif across == 4:
+            _add_across(sums, 4, gain, offset, result[y])
         else:
-            for x in range(columns):
-                total = uint32(0)
-                for step in range(uint64(scale)):
-                    total += sums[x * uint64(scale) + step]
-                out[x] = uint8(np.float32(total) * share + np.float32(0.5))
+            _add_across(sums, across, gain, offset, result[y])
+
+
+@inline
+def _add_across(sums: np.ndarray, across: int, gain: float32, offset: float32, out: Bytes) -> None:
+    for x in range(uint64(len(out))):
+        total = int32(0)
+        for step in range(uint64(across)):
+            total = int32(total + sums[x * uint64(across) + step])
+        out[x] = uint8(int32(float32(total) * gain + offset))

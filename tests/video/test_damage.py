@@ -75,10 +75,11 @@ def test_random_damage_gives_frames_or_a_cause(name, tmp_path):
     assert survived >= 4
 
 
-def test_a_bad_image_is_left_out(tmp_path):
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_a_bad_image_is_left_out(suffix, tmp_path):
     for index in range(4):
-        Image.fromarray(pictures()[index]).save(tmp_path / f"{index}.png")
-    os.truncate(tmp_path / "2.png", 500)
+        Image.fromarray(pictures()[index]).save(tmp_path / f"{index}.{suffix}")
+    os.truncate(tmp_path / f"2.{suffix}", 1500)
     result = read(tmp_path)
     assert result.seconds.tolist() == [0, 0.04, 0.12]
     assert "0.08 s" in result.problem

@@ -244,14 +244,25 @@ def test_odd_sizes_and_colours_survive_the_round_trip(tmp_path):
     assert read(tmp_path, scale=3).luma.shape == (1, 31, 42)
 
 
-@pytest.mark.parametrize("scale", [2, 3, 4, 7])
-def test_shrinking_is_the_mean_of_each_square(scale):
-    rows = np.random.default_rng(scale).integers(0, 256, (61, 160), np.uint8)
-    height, width = -(-61 // scale), -(-131 // scale)
-    padded = np.pad(rows[:, :131], [(0, height * scale - 61), (0, width * scale - 131)], "edge")
+@pytest.mark.parametrize(("down", "across"), [(2, 1), (2, 2), (3, 3), (8, 4), (7, 7)])
+def test_shrinking_is_the_mean_of_each_box(down, across):
+    rows = np.random.default_rng(down).integers(0, 256, (61, 160), np.uint8)
+    height, width = -(-61 // down), -(-131 // across)
+    padded = np.pad(rows[:, :131], [(0, height * down - 61), (0, width * across - 131)], "edge")
     result = np.empty((height, width), np.uint8)
-    shrink(rows, 131, scale, result)
-    np.testing.assert_array_equal(result, np.floor(padded.reshape(height, scale, width, scale).mean((1, 3)) + 0.5))
+    shrink(rows, 131, (down, across), 0.8, 16, result)
+    np.testing.assert_allclose(result, 0.8 * padded.reshape(height, down, width, across).mean((1, 3)) + 16, atol=0.501)
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+@pytest.mark.parametrize("layout", ["yuvj420p", "yuvj422p", "yuvj444p", "yuv422p", "yuv444p10le"])
+def test_every_layout_gives_the_same_colours(layout, scale, tmp_path):
+    plain, other = (
+        read(write_video(tmp_path / f"{name}.mkv", pictures()[:1], pix_fmt=name, options={"crf": "1"}), scale=scale)
+        for name in ("yuv420p", layout)
+    )
+    assert np.abs(plain.luma - other.luma.astype(int)).mean() < 1
+    assert np.abs(plain.chroma - other.chroma.astype(int)).mean() < 1
 
 
 @pytest.mark.parametrize(
