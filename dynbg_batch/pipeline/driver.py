@@ -117,11 +117,10 @@ def _stale(holder: Holder, backlogs: list[Backlog]) -> Iterator[str]:
     waiting = index.waiting(holder.store).select(["id", "camera", "path", "modified"]).to_pylist()
     listed = {backlog.camera.name: backlog.listed for backlog in backlogs}
     arriving = {(backlog.camera.name, video.path) for backlog in backlogs for video in backlog.arrivals if waiting}
-    for row in waiting:
-        camera, path = row["camera"], row["path"]
-        if camera in listed:
-            if (camera, path) in arriving or not row["modified"] or (path not in listed[camera] and is_gone(path)):
-                yield row["id"]
+    for row in (row for row in waiting if row["camera"] in listed):
+        camera, path, was_listed = row["camera"], row["path"], bool(row["modified"])
+        if (camera, path) in arriving or not was_listed or (path not in listed[camera] and is_gone(path)):
+            yield row["id"]
 
 
 def _tidy(holder: Holder, videos: pa.Table) -> None:

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
+
+from dynbg_batch.video.files import connect
 
 Data = bytes | memoryview
 
@@ -90,14 +90,16 @@ class Bucket:
 
     @property
     def objects(self) -> S3Store:
-        return _connect(self.location)
+        return connect(self.location)
 
     @contextmanager
     def _request(self) -> Iterator[S3Store]:
         try:
             yield self.objects
         except BaseError as error:
-            raise OSError(errno.EIO, str(error).partition("\n")[0], self.location) from None
+            # The server's answer, which follows, may quote the access key.
+            cause = str(error).partition("\n")[0].partition("<")[0].rstrip(": ")
+            raise OSError(errno.EIO, cause, self.location) from None
 
     def get(self, key: str) -> bytes:
         with self._request() as objects:
@@ -133,16 +135,6 @@ class Bucket:
             keys = [entry["path"] for entry in objects.list(key or None).collect()] or [key]
             if keys != [""]:
                 objects.delete(keys)
-
-
-@cache
-def _connect(url: str) -> S3Store:
-    plain = any(os.environ.get(name, "").startswith("http://") for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT"))
-    return S3Store.from_url(
-        url,
-        client_options={"allow_http": plain, "timeout": timedelta(minutes=10)},
-        retry_config={"max_retries": 6},
-    )
 
 
 Place = Folder | Bucket
