@@ -1,7 +1,9 @@
 """Run a job file on workers that Slurm provides. It needs the `slurm` extra, and a file system that the nodes share."""
 
 import argparse
+import shlex
 import sys
+from pathlib import Path
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
@@ -36,6 +38,9 @@ def make_cluster(arguments: argparse.Namespace) -> SLURMCluster:
         walltime=str(arguments.minutes),
         interface=arguments.interface,
         log_directory=arguments.logs,
+        job_script_prologue=[
+            f"export DASK_CONFIG={shlex.quote(str(Path(__file__).resolve().with_name('worker.yaml')))}"
+        ],
         # Other users share these nodes. This makes certificates for this run alone, and passes them in private files.
         security=True,
         shared_temp_directory=arguments.logs,

@@ -4,6 +4,7 @@
 set -eu
 certificates=${1:?name the folder of certificates} scheduler=${2:?give the address of the scheduler}
 shift 2
+export DASK_CONFIG="${DASK_CONFIG:-$(dirname "$0")/worker.yaml}"
 exec "$(dirname "$0")/tls.sh" "$certificates" \
     dask worker "$scheduler" --nworkers "$(getconf _NPROCESSORS_ONLN)" --nthreads 1 \
     --no-dashboard --dashboard-address 127.0.0.1:0 "$@"

@@ -17,7 +17,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, Validati
 
 from dynbg_batch.models.data import CELL
 from dynbg_batch.models.settings import Section, Settings
-from dynbg_batch.video.files import absolute, is_url
+from dynbg_batch.video.files import absolute, as_text, is_url
 from dynbg_batch.video.times import compile_pattern
 
 Options = dict[str, Any]
@@ -295,5 +295,5 @@ def _with_absolute_paths(value: Any, base: str | Path, key: str = "") -> Any:
         return [_with_absolute_paths(item, base, "source" if key == "sources" else key) for item in value]
     if isinstance(value, str | os.PathLike) and key in _PATH_NAMES:
         path = absolute(value, base) if value else ""
-        return [path] if key == "sources" else path
+        return {"sources": [as_text(path)], "source": as_text(path)}.get(key, path)
     return value

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -29,11 +30,23 @@ def absolute(path: str | os.PathLike[str], base: str | os.PathLike[str] = "") ->
     return os.path.abspath(Path(base, os.path.expanduser(text)))  # noqa: PTH100, PTH111
 
 
+def as_text(path: str) -> str:
+    r"""Spell the bytes of a name that are not UTF-8, as old recorders write them, like `\xe9`, so it can be stored."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def on_disk(path: str) -> Path:
+    """The file that `as_text` spelled."""
+    if "\\x" in path and not os.path.lexists(path):
+        return Path(re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: os.fsdecode(bytes.fromhex(byte[1])), path))
+    return Path(path)
+
+
 def open_file(path: str, buffer_size: int = 2**20) -> BinaryIO:
     """A seekable file to read. `buffer_size` is the least that one request to S3 fetches."""
     if is_url(path):
         return io.BufferedReader(_RemoteFile(path), buffer_size)
-    return Path(path).open("rb")
+    return on_disk(path).open("rb")
 
 
 def list_objects(url: str) -> Iterator[tuple[str, int, float]]:

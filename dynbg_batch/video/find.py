@@ -3,11 +3,12 @@
 import hashlib
 import os
 import re
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from dynbg_batch.video.files import absolute, is_url, list_objects, open_file
+from dynbg_batch.video.files import absolute, as_text, is_url, list_objects, on_disk, open_file
 
 VIDEO_SUFFIXES = frozenset(
     "264 265 3g2 3gp 3gpp asf avi dav divx dv f4v flv h264 h265 hevc ifv ivf m1v m2p m2t m2ts m2v m4v mjpeg mjpg mkv "  # noqa: SIM905
@@ -38,7 +39,7 @@ class Fingerprint(NamedTuple):
 def find(inputs: Iterable[str | os.PathLike[str]]) -> list[Source]:
     """The recordings at or below each input, once each and in natural order. No file is opened."""
     found: dict[str, Source] = {}
-    for path in map(absolute, inputs):
+    for path in map(as_text, map(absolute, inputs)):
         try:
             sources = list(_search_bucket(path) if is_url(path) else _search_disk(path))
         except OSError as error:
@@ -62,7 +63,7 @@ def images_in(path: str) -> list[Source]:
         if _suffix(path) in VIDEO_SUFFIXES:
             return []
         return _series(Source(*item) for item in list_objects(path) if item[0].rpartition("/")[0] == path)
-    return _series(_list_folder(path)[0]) if os.path.isdir(path) else []  # noqa: PTH112
+    return _series(_list_folder(path)[0]) if on_disk(path).is_dir() else []
 
 
 def fingerprint(source: Source) -> Fingerprint:
@@ -102,15 +103,16 @@ def _hash(parts: list[str]) -> str:
 
 
 def _search_disk(path: str) -> Iterator[Source]:
-    if not os.path.isdir(path):  # noqa: PTH112
-        status = os.stat(path)  # noqa: PTH116
+    if not stat.S_ISDIR((status := on_disk(path).stat()).st_mode):
+        if not stat.S_ISREG(status.st_mode):  # reading a pipe would never end
+            raise OSError("this is not a regular file")
         yield Source(path, status.st_size, status.st_mtime)
         return
     waiting, visited = [path], set()
     while waiting:
         folder = waiting.pop()
         try:
-            status = os.stat(folder)  # noqa: PTH116
+            status = on_disk(folder).stat()
             if (status.st_dev, status.st_ino) in visited:  # links can lead in circles
                 continue
             visited.add((status.st_dev, status.st_ino))
@@ -125,22 +127,23 @@ def _search_disk(path: str) -> Iterator[Source]:
 def _list_folder(folder: str) -> tuple[list[Source], list[str]]:
     """A folder's videos and images, and its subfolders. Plain strings: `Path` objects would cost more than the disk."""
     files, folders = [], []
-    with os.scandir(folder) as entries:
+    with os.scandir(on_disk(folder)) as entries:
         for entry in entries:
             if entry.name == "zarr.json":
                 return [], []
             if _is_hidden(entry.name):
                 continue
+            path = as_text(entry.path)
             if entry.is_dir():
-                folders.append(entry.path)
+                folders.append(path)
             elif (suffix := _suffix(entry.name)) in VIDEO_SUFFIXES or suffix in IMAGE_SUFFIXES:
                 try:
                     status = entry.stat()
                 except OSError as error:
-                    files.append(_unreadable(entry.path, error))
+                    files.append(_unreadable(path, error))
                 else:
-                    if entry.is_file():  # reading a pipe would never end
-                        files.append(Source(entry.path, status.st_size, status.st_mtime))
+                    if entry.is_file():
+                        files.append(Source(path, status.st_size, status.st_mtime))
     return files, folders
 
 

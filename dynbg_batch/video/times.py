@@ -1,5 +1,6 @@
 """When a recording began: from its name, else its metadata, else its modification time."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -66,7 +67,7 @@ def start_time(source: Source, zone: tzinfo, pattern: str | None, info: Callable
 
 def named_time(path: str, pattern: str | None = None) -> datetime | None:
     """The time that a path spells, with a zone only if it names one. The empty pattern finds none."""
-    path = path.replace("\\", "/")
+    path = path.replace(os.sep, "/")
     if pattern is None:
         matches = (expression.search(path) for expression in _USUAL_NAMES)
     else:

@@ -58,7 +58,7 @@ def test_every_readable_frame_gets_a_mask(awkward):
         "raw.mjpeg",
         "stills",
     }
-    assert videos.status[videos.index.str.startswith("latin-")].tolist() == ["done"]
+    assert videos.frames[r"latin-\xe9.mp4"] == 4
 
 
 def test_bad_files_are_named_with_their_cause(awkward):
