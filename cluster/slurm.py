@@ -8,8 +8,9 @@ from pathlib import Path
 from dask_jobqueue import SLURMCluster
 from distributed import Client
 
+from dynbg_batch.cli.console import plain_errors
 from dynbg_batch.cli.run import run_and_report
-from dynbg_batch.job import JobError, make_job
+from dynbg_batch.job import make_job
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--minutes", type=int, default=240, help="each Slurm job's time limit")
     parser.add_argument("--partition")
     parser.add_argument("--account")
-    parser.add_argument("--logs", default="slurm-logs", help="a shared folder for the workers' logs")
+    parser.add_argument("--logs", type=Path, default="slurm-logs", help="a shared folder for the workers' logs")
     parser.add_argument("--show", action="store_true", help="print the batch script, and submit nothing")
     return parser.parse_args()
 
@@ -37,13 +38,13 @@ def make_cluster(arguments: argparse.Namespace) -> SLURMCluster:
         memory=arguments.memory,
         walltime=str(arguments.minutes),
         interface=arguments.interface,
-        log_directory=arguments.logs,
+        log_directory=str(arguments.logs.resolve()),
         job_script_prologue=[
             f"export DASK_CONFIG={shlex.quote(str(Path(__file__).resolve().with_name('worker.yaml')))}"
         ],
         # Other users share these nodes. This makes certificates for this run alone, and passes them in private files.
         security=True,
-        shared_temp_directory=arguments.logs,
+        shared_temp_directory=str(arguments.logs.resolve()),
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
         worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
     )
@@ -51,11 +52,8 @@ def make_cluster(arguments: argparse.Namespace) -> SLURMCluster:
 
 def main() -> int:
     arguments = parse_arguments()
-    try:
-        job = make_job(arguments.job, worker_wait_seconds=24 * 3600)  # the queue may be long
-    except JobError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    job = make_job(arguments.job, worker_wait_seconds=24 * 3600)  # the queue may be long
+    arguments.logs.mkdir(parents=True, exist_ok=True)
     with make_cluster(arguments) as cluster, Client(cluster) as client:
         if arguments.show:
             print(cluster.job_script())
@@ -66,4 +64,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with plain_errors():
+        sys.exit(main())

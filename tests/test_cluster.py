@@ -59,7 +59,7 @@ def test_a_job_runs_on_hosts_that_speak_tls_and_a_stranger_is_refused(start, cli
         tls_client_cert=str(theirs / "member.pem"),
         tls_client_key=str(theirs / "member.key"),
     )
-    with pytest.raises(OSError, match="SSL|TLS|Timed out"):
+    with pytest.raises(OSError, match=r"SSL|TLS|Timed out"):
         Client(address, security=stranger, timeout=1)
 
 

@@ -1,18 +1,13 @@
 """The `dynbg` command. Each subcommand is a module that imports what it needs only when it runs."""
 
 import io
-import logging
-import os
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from dynbg_batch.cli import demo, run, status
-from dynbg_batch.cli.console import errors
-from dynbg_batch.video.files import VideoError
-
-FAILED, WRONG_USAGE = 1, 2
+from dynbg_batch.cli.console import plain_errors
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,21 +38,7 @@ def _common_options(
 
 
 def main() -> None:
-    """Run the command line. Set DYNBG_TRACEBACK=1 to see where an error arose."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not fit the terminal's encoding
-    try:
+    with plain_errors():
         app()
-    except ValueError as error:
-        _stop(error, WRONG_USAGE)
-    except (OSError, RuntimeError, MemoryError, VideoError) as error:
-        _stop(error, FAILED)
-
-
-def _stop(error: Exception, status: int) -> NoReturn:
-    if os.environ.get("DYNBG_TRACEBACK"):
-        logging.exception(error)
-    named = isinstance(error, OSError) and error.filename
-    message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
-    errors.print(f"Error: {message or type(error).__name__}")
-    sys.exit(status)

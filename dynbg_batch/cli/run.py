@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dynbg_batch.cli.console import console
+from dynbg_batch.cli.console import INTERRUPTED, console, errors
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -70,6 +70,10 @@ def run_and_report(job: "Job", client: "Client | None" = None) -> int:
     """Run a job, print its summary, write the report if it asks for one, and give the exit status."""
     from dynbg_batch.pipeline.driver import run_job
 
-    summary = run_job(job, client)
+    try:
+        summary = run_job(job, client)
+    except KeyboardInterrupt:
+        errors.print("Interrupted. What was finished is kept, and the same command goes on from there.")
+        return INTERRUPTED
     console.print(str(summary))
     return summary.exit_status

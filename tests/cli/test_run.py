@@ -27,7 +27,7 @@ def awkward(dynbg, scene, tmp_path_factory):
     (folder / "stills").mkdir()
     for index, picture in enumerate(pictures()[:12]):
         Image.fromarray(picture).save(folder / "stills" / f"{index}.png")
-    thermal = (picture[..., 0].astype(np.uint16) * 2 + 7000 for picture in scene.pictures())
+    thermal = (7000 + np.array(list(scene.pictures()))[..., 0] // np.uint16(4) + 100 * scene.truths()).astype(np.uint16)
     write_video(folder / "thermal.mkv", thermal, codec="ffv1", pix_fmt="gray16le")
 
     (folder / "notes.txt").write_text("no video")
@@ -79,7 +79,7 @@ def test_spoiled_frames_raise_no_detection_and_the_rest_still_do(awkward, scene)
     assert compare(dataset["mask"].values[50:], scene.truths()[50:]).f_measure > 0.7
 
 
-def test_a_faint_object_in_sixteen_bit_grey_is_found(awkward, scene):
+def test_an_object_within_one_8_bit_step_of_16_bit_grey_is_found(awkward, scene):
     _, archive, videos = awkward
     assert compare(archive.video(videos.video["thermal.mkv"])["mask"].values, scene.truths()).f_measure > 0.6
 
