@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
-from dynbg_batch.analysis.archive import Archive
 
+from dynbg_batch.analysis.archive import Archive
 from dynbg_batch.analysis.evaluation import Evaluation, compare
 from dynbg_batch.analysis.labels import holds_labels, labels_within, open_labels, size_of
 

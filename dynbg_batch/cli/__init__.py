@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dynbg_batch.cli import demo, run, status
+from dynbg_batch.cli import demo, evaluate, run, status
 from dynbg_batch.cli.console import plain_errors
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(demo.demo)
 app.command()(status.status)
+app.command()(evaluate.evaluate)
 
 
 def _show_version(asked: bool) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from dynbg_batch.job import JobError
 from dynbg_batch.models.layout import Layout
-from dynbg_batch.pipeline import sizing
+from dynbg_batch.pipeline import presets, sizing
 from dynbg_batch.pipeline.context import Context, JobFailed
 from dynbg_batch.pipeline.plan import Backlog, Change, cause, is_gone
 from dynbg_batch.store.place import Folder, Place
@@ -25,6 +25,7 @@ def sample_paths(backlogs: list[Backlog]) -> list[list[str]]:
         paths = [video.path for video in backlog.arrivals] or sorted(backlog.listed)
         groups.append([paths[0], paths[len(paths) // 2], paths[-1]] if paths else [])
         groups += [[region.image] for region in backlog.camera.settings.regions if region.image]
+        groups += [[clip]] if (clip := presets.training_clip(backlog.camera)) else []
     return [group for group in groups if group]
 
 
@@ -54,6 +55,7 @@ def check_layouts(changes: list[Change], tile: int | None, memory: int, scratch:
     """Refuse regions that do not fit the picture, and models that do not fit a worker or the scratch."""
     from dynbg_batch.video.probe import analysed_shape
 
+    presets.check(changes)
     examples = {}
     for change in changes:
         if video := next((video for video in change.videos if video.width), None):
@@ -65,7 +67,7 @@ def check_layouts(changes: list[Change], tile: int | None, memory: int, scratch:
         except ValueError as error:
             raise JobError(f"{video.path}: {error}") from None
         needs = sizing.needs(layout, tile, video.rate, workers=1)
-        lighter = "raise dtm.stride or scale" if camera.settings.preset else "raise scale"
+        lighter = camera.settings.paper.lighter if camera.settings.paper else "raise scale"
         if needs.memory > memory:
             advice = f"lower tile, or {lighter}" if tile else lighter
             raise JobError(

@@ -7,6 +7,7 @@ from typing import Any
 from dynbg_batch.job import Camera, JobError
 from dynbg_batch.store.records import Recipe
 from dynbg_batch.video.files import open_file
+from dynbg_batch.video.find import find, fingerprint
 
 CLOCK_SETTINGS = {"timezone", "time_pattern"}
 
@@ -17,6 +18,8 @@ def recipe_of(camera: Camera, keep_frames: bool) -> Recipe:
     for region in recipe["regions"]:
         if region["image"]:
             region["image"] = _content(region["image"])  # so the image may move, but not change unnoticed
+    if (paper := camera.settings.paper) and paper.training_clip:
+        recipe[camera.settings.model]["training_clip"] = _clip_content(paper.training_clip)
     return recipe
 
 
@@ -30,6 +33,13 @@ def differences(old: Recipe, new: Recipe) -> Iterator[tuple[str, Any, Any]]:
             yield from ((f"{name}.{inner}", *values) for inner, *values in differences(old[name], new[name]))  # type: ignore[misc]
         elif old[name] != new[name] and not (name.startswith("keep_") and old[name]):
             yield name, old[name], new[name]
+
+
+def _clip_content(path: str) -> str:
+    clip, *others = find([path])
+    if clip.problem or others:
+        raise JobError(f"the training clip {path} cannot be used: {clip.problem or 'it holds several videos'}")
+    return fingerprint(clip).content
 
 
 def _content(path: str) -> str:

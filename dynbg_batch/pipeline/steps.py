@@ -11,6 +11,7 @@ from dynbg_batch.pipeline.begin import Segment
 from dynbg_batch.pipeline.context import Pass
 from dynbg_batch.pipeline.guard import DecoderFault, Guard
 from dynbg_batch.pipeline.plan import cause
+from dynbg_batch.pipeline.presets import training_frames
 from dynbg_batch.pipeline.scratch import SegmentFiles, pack, state_folder, tile_name, unpack
 from dynbg_batch.store.records import Video
 from dynbg_batch.video.files import VideoError
@@ -112,7 +113,7 @@ def advance(work: Pass, tile: Tile, segment: Surveyed, following: list[Surveyed]
         return batch_of(holder.number, batch).between(start, start + holder.stop - row)
 
     state = unpack(work.scratch.view(f"{state_folder(segment.first)}/{name}")) if segment.first else None
-    model = work.detector.tile_model(tile, state)
+    model = work.detector.tile_model(tile, state, None if state else training_frames(work, tile))
     del state
 
     def scores(start: int, stop: int) -> Iterator[Bytes]:

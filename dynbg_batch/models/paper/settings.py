@@ -66,6 +66,12 @@ class PaperDTM(Section):
         return self.frames // 2 if self.training_clip else self.training_frames
 
     @property
+    def lighter(self) -> str:
+        """How to need less memory."""
+        approximate = "" if self.variant.endswith("x") else ", or set dtm.variant to DTM3x"
+        return f"raise dtm.stride (doubling it leaves a quarter) or scale{approximate}"
+
+    @property
     def pixel_bytes(self) -> float:
         return location_bytes(self.sizes) / self.stride**2 + self.frames // 2
 
@@ -101,9 +107,15 @@ class PaperSILK(Section):
         supports = MOST_ILK_FRAMES + self.training_frames if self.variant == "ILK" else self.buffer
         return 7 * supports + 12
 
-    def check_length(self, frames: int) -> None:
+    @property
+    def lighter(self) -> str:
+        """How to need less memory."""
+        return "raise scale, or " + ("set silk.variant to SILK" if self.variant == "ILK" else "lower silk.buffer")
+
+    def too_long(self, frames: int) -> str | None:
+        """Why this many frames cannot be taken, if they cannot."""
         if self.variant == "ILK" and frames > MOST_ILK_FRAMES:
-            raise ValueError(
-                f"ILK keeps every frame, so it takes at most {MOST_ILK_FRAMES} and this footage has {frames} or more: "
-                "set silk.variant to SILK"
+            return (
+                f"ILK keeps every frame, so it takes at most {MOST_ILK_FRAMES}, not {frames}: set silk.variant to SILK"
             )
+        return None

@@ -77,7 +77,8 @@ class PublishedSILK:
         return best
 
     def advance(self, conditions: np.ndarray, read: ReadFrames, count: int) -> Bytes:
-        self.settings.check_length(int(conditions["index"][-1]) + 1)
+        if problem := self.settings.too_long(int(conditions["index"][-1]) + 1):
+            raise ValueError(problem)
         if not self.started:
             self._start(conditions, read)
             self.started = True
