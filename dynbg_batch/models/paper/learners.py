@@ -62,7 +62,7 @@ class SILK:
     ) -> None:
         self.bandwidth = np.asarray(bandwidth, np.float64)
         if self.bandwidth.ndim > 1 or not (np.isfinite(self.bandwidth) & (self.bandwidth > 0)).all():
-            raise ValueError(f"bandwidth must be a positive number, or one for each dimension, not {bandwidth}")
+            raise ValueError(f"bandwidth must be a positive number, or one for each dimension, not {bandwidth!r}")
         for name, value, fits, rule in [
             ("damping", damping, 0 <= damping < 1, "at least 0 and below 1"),
             ("cutoff", cutoff, cutoff > 0, "positive"),
