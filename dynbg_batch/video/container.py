@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
@@ -27,12 +28,13 @@ _OPTIONS = {
     **DECODER_OPTIONS,
 }
 
-# The HEVC and JPEG decoders tell of damage only in the log. Their other errors, about metadata, harm no picture.
+# Damage of which decoders tell only in the log. Their other complaints, about metadata, harm no picture.
 _DAMAGE = re.compile(
+    r"Frame num gap|Missing reference picture|reference picture missing|"
     r"Could not find ref|cu_qp_delta|CABAC_MAX_BIN|Error parsing NAL|^overread|error (dc|count|y=)|bad vlc"
 )
 
-_HOLE = bytes(16)
+_LOG_LEVEL_LOCK = threading.Lock()
 
 av.logging.set_level(av.logging.ERROR)
 av.logging.set_skip_repeated(False)
@@ -47,6 +49,7 @@ class Decoded(NamedTuple):
 class Video(NamedTuple):
     container: InputContainer
     stream: av.VideoStream
+    file: BinaryIO
     size: int  # bytes
 
     @property
@@ -60,25 +63,6 @@ class Video(NamedTuple):
             yield from (packet for packet in self.container.demux(self.stream) if packet.size)
         except av.FFmpegError:
             return
-
-    def has_hole(self, packet: av.Packet) -> bool:
-        """Whether zeros, as a failed disk or copy leaves them, stand within a slice of H.264 or HEVC.
-
-        The standards forbid them there, but decoders make a picture of them without a word.
-        """
-        decoder = self.stream.codec_context
-        if decoder.name not in ("h264", "hevc") or _HOLE not in (data := bytes(packet)):
-            return False
-        start, sized = 0, (decoder.extradata or b"").startswith(b"\1")  # each unit follows its length, as in MP4
-        while sized and start + 4 < len(data):
-            stop = start + 4 + int.from_bytes(data[start : start + 4])
-            is_slice = data[start + 4] & 31 <= 5 if decoder.name == "h264" else data[start + 4] < 64
-            if stop == start + 4:
-                return any(data[start:])
-            if is_slice and _HOLE in data[start + 4 : stop].rstrip(b"\0"):
-                return True
-            start = stop
-        return False
 
     def decode(self, packet: av.Packet | None, number: int) -> Decoded:
         """Feed the decoder one packet, or None to get the frames that it still holds."""
@@ -124,7 +108,18 @@ def open_video(path: str) -> Iterator[Video]:
                 if refused := re.match(r"Picture size (\d+)x(\d+) exceeds", message):
                     check_size(*map(int, refused.groups()))
             stream.codec_context.thread_count = 1
-            yield Video(container, stream, size)
+            yield Video(container, stream, file, size)
+
+
+@contextmanager
+def hearing_of_lost_frames() -> Iterator[None]:
+    """The H.264 decoder covers for a lost frame, and says so only at a log level that is too costly to leave on."""
+    with _LOG_LEVEL_LOCK:
+        av.logging.set_level(av.logging.DEBUG)
+        try:
+            yield
+        finally:
+            av.logging.set_level(av.logging.ERROR)
 
 
 def check_size(width: int, height: int) -> None:

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain, dropwhile, islice
 
 import av
 import numpy as np
 
 from dynbg_batch.models.data import Bytes, Frames
-from dynbg_batch.video.container import Video, open_video
+from dynbg_batch.video.container import Video, hearing_of_lost_frames, open_video
 from dynbg_batch.video.convert import Converter
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.images import read_image
+from dynbg_batch.video.packets import setup_of
 from dynbg_batch.video.scan import Entry, FileSpan, ImageSpan, Landmark, Span, scan
 
 Numbered = Iterator[tuple[int, av.Packet]]
@@ -83,7 +84,7 @@ def _decode_file(span: FileSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.
     places = {number: place for place, number in enumerate(span.packets.tolist())}
     for entry in (span.entry, span.earlier):
         bad: dict[int, bool] = {}
-        frames = _frames_from(span.path, entry, max(places), bad)
+        frames = _frames_from(span, entry, bad)
         first = next(frames, None)
         # A gradual refresh, or a damaged keyframe, is marked as a keyframe but needs the pictures before it.
         whole = first and first.pts == entry.number and first.pict_type == av.video.frame.PictureType.I
@@ -103,21 +104,32 @@ def _decode_file(span: FileSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.
         spoiled |= (keys <= span.keys[number]) & (span.packets >= number)
 
 
-def _frames_from(path: str, entry: Entry, last: int, bad: dict[int, bool]) -> Iterator[av.VideoFrame]:
-    """Decode from a keyframe through the packet `last`, noting in `bad` each faulty packet and if it was refused."""
+def _frames_from(span: FileSpan, entry: Entry, bad: dict[int, bool]) -> Iterator[av.VideoFrame]:
+    """Decode from a keyframe to the span's end, noting in `bad` each faulty packet and if it was refused."""
+    last = int(span.packets.max())
+    with _packets_from(span.path, entry) as (video, packets):
+        for number, packet in chain(islice(packets, last + 1 - entry.number), [(last, None)]):
+            if packet and number == entry.number and entry.setup:
+                with _packets_from(span.path, entry.setup) as (_, earlier):
+                    for data in setup_of(next(earlier)[1]):
+                        packet.set_sidedata(data)
+            suspect = packet and number in span.near_gaps and not packet.is_keyframe
+            with hearing_of_lost_frames() if suspect else nullcontext():
+                frames, failed = video.decode(packet, number)
+            bad.update({frame.pts or 0: False for frame in frames if frame.is_corrupt and frame.pts not in bad})
+            if failed:
+                bad[number] = True
+            yield from frames
+
+
+@contextmanager
+def _packets_from(path: str, entry: Entry) -> Iterator[tuple[Video, Numbered]]:
+    """Try a direct seek, then one with a run-up, and last read from the file's start."""
     for seek_to in (entry.landmark, entry.run_up, None):
         with open_video(path) as video:
-            packets = _find(video, entry.landmark, seek_to)
-            if packets is None:
-                continue
-            wanted = islice(packets, entry.number - entry.landmark.number, last + 1 - entry.landmark.number)
-            for number, packet in chain(wanted, [(last, None)]):
-                frames, failed = video.decode(packet, number)
-                bad.update({frame.pts or 0: False for frame in frames if frame.is_corrupt and frame.pts not in bad})
-                if failed:
-                    bad[number] = True
-                yield from frames
-            return
+            if packets := _find(video, entry.landmark, seek_to):
+                yield video, islice(packets, entry.number - entry.landmark.number, None)
+                return
     raise OSError("the file changed while it was being read")
 
 

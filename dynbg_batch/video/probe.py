@@ -57,7 +57,8 @@ def probe_video(video: Video, frame_rate: float | None) -> tuple[Info, int]:
     assumed = bool(container.format.flags & av.format.Flags.no_timestamps.value) or "jpeg" in container.format.name
     stated = (frame_rate or stream.codec_context.framerate) if assumed else (stream.average_rate or stream.guessed_rate)
     measured = not assumed and container.duration_estimation_method != "bitrate"
-    duration = max(container.duration or 0, 0) / av.time_base if measured else 0.0
+    length = stream.duration * stream.time_base if stream.duration else (container.duration or 0) / av.time_base
+    duration = max(float(length), 0.0) if measured else 0.0
     turns = round(frame.rotation / 90) % 4
     shape = (frame.width, frame.height) if turns % 2 else (frame.height, frame.width)
     rate, codec = float(stated or DEFAULT_RATE), stream.codec_context.codec.canonical_name

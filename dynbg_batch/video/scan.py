@@ -2,23 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import av
 import numpy as np
 
-from dynbg_batch.video.container import Video, open_video
+from dynbg_batch.video.container import open_video
 from dynbg_batch.video.find import images_in
+from dynbg_batch.video.packets import list_packets
 from dynbg_batch.video.probe import Info, probe_images, probe_video
 from dynbg_batch.video.timeline import Seconds, timeline
 
-CUT_SHORT = "the file is cut short"
-
 _LONGEST_GROUP = 1024  # frames from one keyframe to the next, beyond which spans begin between them
-_PACKET = np.dtype(
-    [("pts", "f8"), ("dts", "f8"), ("position", "i8"), ("size", "i4"), ("key", "?"), ("hidden", "?"), ("bad", "?")]
-)
 
 
 class Landmark(NamedTuple):
@@ -36,6 +32,7 @@ class Entry(NamedTuple):
     number: int
     landmark: Landmark  # this packet, or the nearest before it whose position is known
     run_up: Landmark  # an earlier one, since a seek may land late
+    setup: "Entry | None" = None  # an earlier packet that brought the decoder a palette or new parameters
 
 
 class FileSpan(NamedTuple):
@@ -49,6 +46,7 @@ class FileSpan(NamedTuple):
     ordered: bool  # if not, the decoder gives the frames in an order of its own, and they take the times in turn
     keys: dict[int, int]  # the keyframe that each packet depends on, in the span's groups, and the next
     bad: set[int]  # packets among them that the container shows to be damaged
+    near_gaps: set[int]  # and those near a pause in the timestamps, where frames may have been lost
     entry: Entry
     earlier: Entry  # where to begin if `entry` proves not to stand on its own
 
@@ -105,7 +103,7 @@ class FileScan:
     path: str
     info: Info
     problem: str
-    table: np.ndarray  # _PACKET records
+    table: np.ndarray  # PACKET records
     packets: np.ndarray  # for each expected frame, in order: the packet that holds it
     seconds: Seconds  # its time
     keys: np.ndarray  # and the packet of the keyframe that it depends on
@@ -132,11 +130,19 @@ class FileScan:
         keys = dict(zip(touched.tolist(), self.keys[groups].tolist(), strict=True))
         keys |= {following: following for following in self.keys[groups.stop :][:1].tolist()}
         bad = {number for number in keys if self.table["bad"][number]}
+        near_gaps = set(touched[self._near_gaps[groups]].tolist())
         if not self.ordered:  # frames stored after the keyframe may be shown before it, and lean on the group before
             key = self._key_before(key)
         entries = self._entry(key), self._entry(self._key_before(self._key_before(key)))
         frames = own.start, self.packets[own], self.seconds[own], self.ordered
-        return FileSpan(self.path, self.info, *frames, keys, bad, *entries)
+        return FileSpan(self.path, self.info, *frames, keys, bad, near_gaps, *entries)
+
+    @cached_property
+    def _near_gaps(self) -> np.ndarray:
+        steps = np.diff(self.seconds, prepend=0)
+        gaps = (steps > 1.5 * np.median(steps)) & (self.info.codec == "h264")
+        reach = 8  # frames are stored a little before or after their place in time
+        return np.convolve(gaps, np.ones(2 * reach + 1))[reach:-reach] > 0
 
     def _places_to_cut(self, frames: int) -> Iterator[int]:
         starts = np.flatnonzero(np.diff(self.keys, prepend=-1)).tolist()
@@ -154,7 +160,9 @@ class FileScan:
 
     def _entry(self, key: int) -> Entry:
         landmark = self._landmark(key)
-        return Entry(key, landmark, self._landmark(self._key_before(landmark.number) - 1))
+        setups = [] if self.table["setup"][key] else np.flatnonzero(self.table["setup"][:key]).tolist()
+        run_up = self._landmark(self._key_before(landmark.number) - 1)
+        return Entry(key, landmark, run_up, self._entry(setups[-1]) if setups else None)
 
     def _landmark(self, number: int) -> Landmark:
         while number > 0 and self.table["position"][number] < 0:
@@ -175,7 +183,7 @@ def scan(path: str, frame_rate: float | None = None) -> Scan:
         info, first = probe_video(video, frame_rate)
         reorders, tick = video.stream.codec_context.has_b_frames, float(video.stream.time_base or 0)
     with open_video(path) as video:
-        table, problem = _read_packets(video)
+        table, problem = list_packets(video)
 
     keys = np.flatnonzero(table["key"])
     usable = table[keys[0] :]
@@ -187,57 +195,14 @@ def scan(path: str, frame_rate: float | None = None) -> Scan:
     if not ordered:  # the first frame that is shown takes the first time of its group
         first = int(keys[keys <= first][-1])
     seconds = (seconds - seconds[first - keys[0]]).round(6)
-    if table["key"][0] and seconds[0] < 0 and not table["hidden"][0]:
+    if (table["key"][0] and seconds[0] < 0 and not table["hidden"][0]) or (table["bad"][0] and keys[0]):
         problem = problem or "its first frames cannot be decoded"
     seconds = seconds[order]
     shown = (seconds >= 0) & ~table["hidden"][packets]
-    packets, seconds, leans_on = packets[shown], seconds[shown], leans_on[shown]
+    packets, seconds, leans_on = packets[shown], (seconds[shown] - seconds[shown][0]).round(6), leans_on[shown]
 
     if len(seconds) > 1 and not info.rate_assumed:
         info = info._replace(rate=round((len(seconds) - 1) / float(seconds[-1]), 3))
     last_step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 1 / info.rate
     info = info._replace(duration=round(float(seconds[-1]) + last_step, 6))
     return FileScan(path, info, problem, table, packets, seconds, leans_on, ordered)
-
-
-def _read_packets(video: Video) -> tuple[np.ndarray, str]:
-    """A record of each video packet, and what is wrong with the container."""
-    container, problem, partial = video.container, "", False
-    rows: list[list[Any]] = []
-    with av.logging.Capture() as log:
-
-        def complaint() -> str:
-            """What the demuxer said since it was last asked. Codec parsers, which also speak here, are not heard."""
-            said = [message.strip() for _, speaker, message in log if speaker == container.format.name]
-            log.clear()
-            return f"the container is damaged ({said[0]})" if said else ""
-
-        try:
-            # Sound too, since the file may break off in the middle of it.
-            for packet in container.demux(video.stream, *container.streams.audio):
-                partial = packet.is_corrupt if packet.size else partial
-                if packet.size and packet.stream_index == video.stream.index:
-                    skipped = complaint() if log else ""
-                    problem = problem or skipped
-                    if skipped and rows:  # the demuxer lost its way within or after the packet before
-                        rows[-1][-1] = True
-                    stamps = (np.nan if stamp is None else stamp for stamp in (packet.pts, packet.dts))
-                    flags = packet.is_keyframe, packet.is_discard, partial or bool(skipped) or video.has_hole(packet)
-                    rows.append([*stamps, -1 if packet.pos is None else packet.pos, packet.size, *flags])
-        except av.FFmpegError:
-            partial = True
-        if last_word := complaint():
-            partial = True
-            rows[-1][-1] |= "prematurely" not in last_word
-
-    table = np.array(list(map(tuple, rows)), _PACKET)
-    if container.format.name == "mpegts":
-        # Files joined end to end break the packets' counter just before a keyframe, with nothing lost.
-        for distance in (1, 2):
-            table["bad"][:-distance] &= ~table["key"][distance:]
-        if (video.size - table["position"].max()) % 188 and video.size % 192 and video.size % 204:
-            partial = table["bad"][-1] = True
-    index = video.stream.index_entries
-    if partial or (len(index) and index[len(index) - 1].pos >= video.size):
-        problem = CUT_SHORT
-    return table, problem

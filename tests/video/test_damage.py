@@ -7,11 +7,12 @@ import pytest
 from PIL import Image
 
 from dynbg_batch.video.files import VideoError
+from dynbg_batch.video.packets import CUT_SHORT
 from dynbg_batch.video.probe import probe
-from dynbg_batch.video.scan import CUT_SHORT, scan
+from dynbg_batch.video.scan import scan
 from dynbg_batch.video.timeline import timeline
 from dynbg_batch.video.write import write_video
-from tests.video.footage import COUNT, encode, overwrite, packet_places, pictures, read
+from tests.video.footage import COUNT, encode, overwrite, packet_places, pictures, read, remux
 
 
 def assert_wrong_frames_are_flagged(result, clean):
@@ -34,9 +35,10 @@ def test_a_file_that_is_cut_short_keeps_its_frames(name, tmp_path):
     assert_wrong_frames_are_flagged(result, clean)
 
 
-def test_an_index_shows_a_cut_between_packets(tmp_path):
-    path = encode(tmp_path, "index-first.mp4")
-    os.truncate(path, packet_places(path)[24][0])
+@pytest.mark.parametrize(("name", "header"), [("index-first.mp4", 0), ("full-range.avi", 8)])
+def test_a_header_shows_a_cut_between_packets(name, header, tmp_path):
+    path = encode(tmp_path, name)
+    os.truncate(path, packet_places(path)[24][0] - header)
     result = read(path)
     assert (result.problem, len(result.luma), result.damaged.any()) == (CUT_SHORT, 24, False)
 
@@ -55,6 +57,24 @@ def test_a_bad_packet_spoils_frames_up_to_the_next_keyframe(name, packet, tmp_pa
     in_parts = read(path, 1)
     np.testing.assert_array_equal(in_parts.damaged, result.damaged)
     np.testing.assert_array_equal(in_parts.luma[~result.damaged], result.luma[~result.damaged])
+
+
+@pytest.mark.parametrize("lost", [12, 13])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_a_frame_that_a_recorder_lost_spoils_those_that_lean_on_it(suffix, lost, tmp_path):
+    source = encode(tmp_path, "h264.mp4")
+    path = remux(source, tmp_path / f"lost.{suffix}", lambda number, packet: None if number == lost else packet)
+    result = read(path)
+    assert (len(result.luma), result.damaged[:6].any(), result.damaged[23:].any()) == (COUNT - 1, False, False)
+    assert_wrong_frames_are_flagged(result, read(source))
+    np.testing.assert_array_equal(read(path, 1).damaged, result.damaged)
+
+
+def test_a_zeroed_first_keyframe_is_no_clean_start(tmp_path):
+    path = encode(tmp_path, "h264.mp4")
+    overwrite(path, packet_places(path)[0][0], bytes(1500))
+    result = read(path)
+    assert (len(result.luma), result.problem) == (COUNT - 12, "its first frames cannot be decoded")
 
 
 @pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts", "h264.flv", "raw.h264", "interlaced.mpg"])

@@ -79,6 +79,17 @@ def test_the_content_decides_the_format(name, suffix, tmp_path):
     assert_same(read(path), read(path.rename(path.with_suffix(suffix)), 5))
 
 
+def test_a_late_span_has_the_palette_of_an_earlier_frame(tmp_path):
+    indices = np.array(pictures())[..., 1]
+    palette = np.column_stack([np.full(256, 255), *3 * [np.arange(256)[::-1]]]).astype(np.uint8)
+    with av.open(tmp_path / "palette.avi", "w") as container:
+        stream = container.add_stream("rawvideo", 25)
+        stream.codec_context.height, stream.codec_context.width, stream.codec_context.pix_fmt = 96, 128, "pal8"
+        for picture in indices:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray((picture, palette), "pal8")))
+    assert error(read(tmp_path / "palette.avi", 10).luma, palette[indices, 1:]) < 1
+
+
 def test_a_recorders_dav_file(tmp_path):
     raw = write_video(tmp_path / "raw.h264", pictures(), options={"bf": "0", **KEYFRAMES})
     with av.open(raw) as container, (tmp_path / "recorder.dav").open("wb") as file:
