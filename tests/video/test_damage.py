@@ -65,7 +65,8 @@ def test_a_frame_that_a_recorder_lost_spoils_those_that_lean_on_it(suffix, lost,
     source = encode(tmp_path, "h264.mp4")
     path = remux(source, tmp_path / f"lost.{suffix}", lambda number, packet: None if number == lost else packet)
     result = read(path)
-    assert (len(result.luma), result.damaged[:6].any(), result.damaged[23:].any()) == (COUNT - 1, False, False)
+    assert result.problem
+    assert {*range(8), *range(24, COUNT)} <= set(np.rint(result.seconds[~result.damaged] * 25))
     assert_wrong_frames_are_flagged(result, read(source))
     np.testing.assert_array_equal(read(path, 1).damaged, result.damaged)
 
