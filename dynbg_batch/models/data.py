@@ -95,3 +95,8 @@ class Detection(NamedTuple):
     score: Bytes  # (time, height, width); the mask follows from this and the settings alone
     objects: np.ndarray  # OBJECT records in frame order; `frame` counts from the stretch's start
     relearning: NDArray[np.bool_]  # (time,)
+
+
+def mask_of(score: Bytes, sensitivity: float = 0.5) -> NDArray[np.bool_]:
+    """The masks that scores give at a sensitivity from 0 to 1. It takes NumPy, Dask and xarray arrays."""
+    return score >= round(THRESHOLD + 192 * (0.5 - sensitivity))

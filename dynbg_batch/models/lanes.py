@@ -109,6 +109,7 @@ def _as_bits(builder: Any, truths: Any) -> Any:
 
 splat = _unary(_floats, lambda builder, a: a)
 sqrt = _unary(_floats, _llvm("sqrt"))
+floor = _unary(_floats, _llvm("floor"))
 any_lane = _unary(types.boolean, lambda b, a: b.icmp_unsigned("!=", _as_bits(b, a), ir.IntType(LANES)(0)))
 lane_bits = _unary(types.uint64, lambda b, a: b.zext(_as_bits(b, a), ir.IntType(64)))
 float_with_bits = _unary(_floats, lambda b, a: b.bitcast(b.fptosi(a, _INTEGERS), _FLOATS))
@@ -118,6 +119,11 @@ bits_of_float = _unary(_floats, lambda b, a: b.sitofp(b.bitcast(a, _INTEGERS), _
 @intrinsic
 def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return _floats(condition, chosen, otherwise), _lowering(lambda builder, c, a, b: builder.select(c, a, b))
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    return _floats(), _lowering(lambda builder: _FLOATS([float(lane) for lane in range(LANES)]))
 
 
 def shuffler(order: list[int]) -> Any:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from dynbg_batch.models.data import CELL, Box, Tile
+from dynbg_batch.models.dtm.state import Sizes, location_bytes
 from dynbg_batch.models.regions import Mask, rasterize
 from dynbg_batch.models.settings import Settings
 
@@ -18,6 +20,20 @@ MARGIN = 8
 
 LOOKAHEAD = 300
 """The most frames that a first model is learned from."""
+
+
+class Parts(NamedTuple):
+    """The sizes of a default model. A texture without states, or one support, is a plain Gaussian."""
+
+    texture: Sizes
+    supports: int
+
+
+PARTS = {
+    "fused": Parts(Sizes(patch=96, states=3, rank=3, frames=2, components=1), supports=16),
+    "dtm": Parts(Sizes(patch=96, states=3, rank=3, frames=2, components=2), supports=1),
+    "silk": Parts(Sizes(patch=96, states=0, rank=0, frames=1, components=1), supports=16),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,10 @@ class Layout:
         return np.any(masks["watch"] or [np.ones(self.shape, bool)], axis=0) & ~np.any(masks["ignore"], axis=0)
 
     @property
+    def parts(self) -> Parts:
+        return PARTS[self.settings.model]
+
+    @property
     def halo(self) -> int:
         if paper := self.settings.paper:
             return paper.reach + paper.reach % 2  # chroma begins at even pixels
@@ -77,4 +97,4 @@ class Layout:
         height, width = tile.core.shape
         if paper := self.settings.paper:
             return round(paper.pixel_bytes * height * width)
-        return 200 * height * width
+        return (36 + 7 * self.parts.supports + location_bytes(self.parts.texture) // 64) * height * width

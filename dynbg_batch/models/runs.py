@@ -22,14 +22,25 @@ def add_run(runs: np.ndarray, count: int, y: int, start: int, stop: int) -> int:
     return count + 1
 
 
+@inline
+def _reaching(line: Bytes, x: int, threshold: float) -> int:
+    """A bit for each of sixteen pixels, or of as many as are left."""
+    if x + LANES <= len(line):
+        return np.int64(lane_bits(load(line, x) >= threshold))
+    bits = 0
+    for lane in range(len(line) - x):
+        bits |= np.int64(line[x + lane] >= threshold) << lane
+    return bits
+
+
 @helper
-def find_runs(picture: Bytes, width: int, threshold: float, runs: np.ndarray) -> int:
-    """List the runs that reach the threshold, and count them. Rows must have room for whole vectors."""
-    count = 0
+def find_runs(picture: Bytes, threshold: float, runs: np.ndarray) -> int:
+    """List the runs that reach the threshold, and count them."""
+    count, width = 0, picture.shape[1]
     for y in range(len(picture)):
         inside = start = 0
         for x in range(0, width, LANES):
-            bits = np.int64(lane_bits(load(picture, y, x) >= threshold)) & ((1 << min(width - x, LANES)) - 1)
+            bits = _reaching(picture[y], x, threshold)
             edges = (bits ^ (bits << 1 | inside)) & ((1 << LANES) - 1)
             while edges:
                 place = x + trailing_zeros(edges)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynbg_batch.models.data import Bytes, Floats
+from dynbg_batch.models.data import Bytes, Floats, Snapshot
+from dynbg_batch.models.dtm.state import aligned_zeros
 from dynbg_batch.models.jit import inline, kernel
 from dynbg_batch.models.lanes import (
     LANES,
@@ -23,6 +24,8 @@ from dynbg_batch.models.lanes import (
     store,
     where,
 )
+
+STEPS_PER_BIT = 8
 
 _OCTAVE = float(2**23)  # what doubling a float32 adds to its bits
 _ONE = 127 * _OCTAVE  # the bits of 1.0
@@ -40,9 +43,7 @@ class Expansion(NamedTuple):
     def empty(cls, size: int, bandwidth: Floats, dtype: type = np.uint8) -> "Expansion":
         channels, locations = bandwidth.shape
         groups = locations // LANES
-        return cls(
-            np.zeros((groups, size, channels, LANES), dtype), np.zeros((groups, size, LANES), np.float32), bandwidth
-        )
+        return cls(np.zeros((groups, size, channels, LANES), dtype), aligned_zeros(groups, size, LANES), bandwidth)
 
 
 @inline
@@ -107,31 +108,60 @@ def update(model: Expansion, sample: np.ndarray, values: Floats, pace: Floats, d
 
 
 @kernel
-def _surprise(model: Expansion, frames: Bytes, steps: float, out: Bytes, terms: Floats) -> None:
-    size = model.supports.shape[1]
-    for group in range(len(model.weights)):
-        first = group * LANES
-        y_scale = _TO_BITS / load(model.bandwidth, 0, first)
-        u_scale = _TO_BITS / load(model.bandwidth, 1, first)
-        v_scale = _TO_BITS / load(model.bandwidth, 2, first)
-        for j in range(size):
-            store(load(model.supports, group, j, 0) * y_scale, terms, j, 0)
-            store(load(model.supports, group, j, 1) * u_scale, terms, j, 1)
-            store(load(model.supports, group, j, 2) * v_scale, terms, j, 2)
-            store(bits_of_float(load(model.weights, group, j)), terms, j, 3)
-        for t in range(len(frames)):
-            y, u, v = load(frames, t, 0, first), load(frames, t, 1, first), load(frames, t, 2, first)
-            y, u, v = y * y_scale, u * u_scale, v * v_scale
-            value = splat(0)
+def _surprise(model: Expansion, samples: Bytes, blocks: np.ndarray, span: int, out: Bytes, terms: Floats) -> None:
+    size, start = model.supports.shape[1], 0
+    while start < len(blocks):
+        stop = start + 1
+        while stop < len(blocks) and blocks[stop] == blocks[start]:
+            stop += 1
+        for offset in range(0, span, LANES):
+            first = blocks[start] * span + offset
+            group = first // LANES
+            y_scale = _TO_BITS / load(model.bandwidth, 0, first)
+            u_scale = _TO_BITS / load(model.bandwidth, 1, first)
+            v_scale = _TO_BITS / load(model.bandwidth, 2, first)
             for j in range(size):
-                dy, du, dv = y - load(terms, j, 0), u - load(terms, j, 1), v - load(terms, j, 2)
-                # A float's bits are nearly its logarithm, so subtracting from them multiplies by the kernel.
-                value += float_with_bits(maximum(load(terms, j, 3) - dy * dy - du * du - dv * dv, _OCTAVE))
-            store(clip((_ONE - bits_of_float(value)) * (steps / _OCTAVE), 0, 255), out, t, first)
+                store(load(model.supports, group, j, 0) * y_scale, terms, j, 0)
+                store(load(model.supports, group, j, 1) * u_scale, terms, j, 1)
+                store(load(model.supports, group, j, 2) * v_scale, terms, j, 2)
+                store(bits_of_float(load(model.weights, group, j)), terms, j, 3)
+            for place in range(start * span + offset, stop * span, span):
+                y, u, v = load(samples, 0, place), load(samples, 1, place), load(samples, 2, place)
+                y, u, v = y * y_scale, u * u_scale, v * v_scale
+                value = splat(0)
+                for j in range(size):
+                    dy, du, dv = y - load(terms, j, 0), u - load(terms, j, 1), v - load(terms, j, 2)
+                    # A float's bits are nearly its logarithm, so subtracting from them multiplies by the kernel.
+                    value += float_with_bits(maximum(load(terms, j, 3) - dy * dy - du * du - dv * dv, _OCTAVE))
+                store(clip((_ONE - bits_of_float(value)) * (STEPS_PER_BIT / _OCTAVE) + 0.5, 0, 255), out, place)
+        start = stop
 
 
-def surprise(model: Expansion, frames: Bytes, steps: float) -> Bytes:
-    """-log2 f(x) for frames (time, 3, locations), in `steps` per bit. It is within 0.18 bits before rounding."""
-    out = np.empty((len(frames), frames.shape[2]), np.uint8)
-    _surprise(model, frames, steps, out, np.empty((model.supports.shape[1], 4, LANES), np.float32))
+def surprise(model: Expansion, samples: Bytes, blocks: np.ndarray, span: int) -> Bytes:
+    """-log2 f(x) in STEPS_PER_BIT, to within a quarter of a bit, between 0 and 255.
+
+    `samples` (3, len(blocks) * span) are of the blocks of `span` locations that have these numbers.
+    """
+    out = np.empty(samples.shape[1], np.uint8)
+    _surprise(model, samples, blocks, span, out, aligned_zeros(model.supports.shape[1], 4, LANES))
     return out
+
+
+@kernel
+def values_of(surprises: Bytes, values: Floats) -> None:
+    """f(x) again, for `update`."""
+    for first in range(0, len(values), LANES):
+        store(float_with_bits(_ONE - load(surprises, first) * (_OCTAVE / STEPS_PER_BIT)), values, first)
+
+
+def snapshot(model: Expansion, locations: np.ndarray, most: int | None = None) -> Snapshot:
+    """The heaviest supports of a grid of locations, in that order."""
+    groups, lanes = np.divmod(locations, LANES)
+    weights, supports = model.weights[groups, :, lanes], model.supports[groups, :, :, lanes]
+    order = np.argsort(-weights, kind="stable")[..., :most]
+    axes = "row", "column", "support"
+    return {
+        "silk_weight": (axes, np.take_along_axis(weights, order, 2)),
+        "silk_support": ((*axes, "channel"), np.take_along_axis(supports, order[..., None], 2)),
+        "silk_bandwidth": (("row", "column", "channel"), model.bandwidth.T[locations]),
+    }

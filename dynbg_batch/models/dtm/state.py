@@ -76,8 +76,8 @@ def aligned_zeros(*shape: int) -> Floats:
 def allocate(sizes: Sizes, groups: int, longest_run: int) -> Mixtures:
     """Unlearned mixtures, with the work space to learn from or score `longest_run` frames in one call."""
     m, n, q, frames, _ = sizes
-    if not 1 <= n <= q <= m:
-        raise ValueError(f"a dynamic texture needs 1 <= states <= rank <= patch values, not {n}, {q} and {m}")
+    if not 0 <= n <= q <= m:
+        raise ValueError(f"a dynamic texture needs 0 <= states <= rank <= patch values, not {n}, {q} and {m}")
     record, span, run = record_length(sizes), min(q + frames, m), max(longest_run, frames, 3)
     work = record + run * (m + 2 * span + 4 * n + 4) + span * (m + 13 * span + 16) + 16
     return Mixtures(sizes, aligned_zeros(groups, sizes.components, record, _LANES), aligned_zeros(work, _LANES))

@@ -1,0 +1,127 @@
+"""Cells of a tile as the models see them: camera shake and changes of light undone, chroma at full size.
+
+A cell's pixels lie row by row in `AREA` consecutive places. Whatever mixes pixels here stays within one cell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynbg_batch.models.data import CELL, Bytes, Floats, Frames
+from dynbg_batch.models.jit import helper, inline, kernel
+from dynbg_batch.models.lanes import LANES, Vector, clip, lane_numbers, load, rows_of, shuffler, splat, store, where
+
+AREA = CELL * CELL
+BLOCK = 8
+"""The texture model has one location for each square of this side."""
+
+BLOCKS = CELL // BLOCK
+BLACK, WHITE, NEUTRAL = 16, 235, 128
+
+_doubled_from_even = shuffler([lane // 2 for lane in range(LANES)])
+_doubled_from_odd = shuffler([(lane + 1) // 2 for lane in range(LANES)])
+
+
+class Grid(NamedTuple):
+    """A tile's cells. `top` and `left` are where they begin in the frames that the tile reads."""
+
+    top: int
+    left: int
+    rows: int
+    columns: int
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns
+
+    def by_cell(self, blocks: np.ndarray) -> np.ndarray:
+        """(..., block rows, block columns) as (..., cell, BLOCKS, BLOCKS)."""
+        split = blocks.reshape(*blocks.shape[:-2], self.rows, BLOCKS, self.columns, BLOCKS)
+        return split.swapaxes(-2, -3).reshape(*blocks.shape[:-2], self.cells, BLOCKS, BLOCKS)
+
+
+class Visits(NamedTuple):
+    """Cells to look at, each in one frame. Visits to one cell follow each other, so that its model stays in cache."""
+
+    cell: np.ndarray
+    frame: np.ndarray
+
+    @classmethod
+    def where(cls, wanted: np.ndarray) -> "Visits":
+        """From truth values (frame, cell)."""
+        return cls(*map(np.ascontiguousarray, np.nonzero(wanted.T)))
+
+
+@helper
+def _fill_clamped(line: Bytes, x: int, spare: Bytes) -> None:
+    for lane in range(LANES):
+        spare[lane] = line[min(max(x + lane, 0), len(line) - 1)]
+
+
+@inline
+def load_clamped(line: Bytes, x: int, spare: Bytes) -> Vector:
+    """Sixteen pixels of a line, whose first and last repeat beyond its ends."""
+    if 0 <= x <= len(line) - LANES:
+        return load(line, x)
+    _fill_clamped(line, x, spare)
+    return load(spare, 0)
+
+
+@kernel
+def _gather(
+    luma: Bytes, chroma: Bytes, conditions: np.ndarray, grid: Grid, visits: Visits, out: Bytes, spare: Bytes
+) -> None:
+    for visit in range(len(visits.cell)):
+        t, (row, column) = visits.frame[visit], divmod(visits.cell[visit], grid.columns)
+        now = conditions[t]
+        top, left = grid.top + row * CELL + now["shift"][0], grid.left + column * CELL + now["shift"][1]
+        for channel in range(3):
+            gain, offset = splat(now["gain"][channel]), splat(now["offset"][channel] + 0.5)
+            for y in range(CELL):
+                line, place = min(max(top + y, 0), luma.shape[1] - 1), visit * AREA + y * CELL
+                for x in range(0, CELL, LANES):
+                    if channel == 0:
+                        values = clip(load_clamped(luma[t, line], left + x, spare) * gain + offset, BLACK, WHITE)
+                    else:
+                        values = load_clamped(chroma[t, channel - 1, line >> 1], (left + x) >> 1, spare)
+                        values = clip(values * gain + offset, 0, 255)
+                        values = _doubled_from_odd(values, values) if left & 1 else _doubled_from_even(values, values)
+                    store(values, out, channel, place + x)
+
+
+def gather(frames: Frames, conditions: np.ndarray, grid: Grid, visits: Visits) -> Bytes:
+    """Y, U and V of the visited cells: (3, visits * AREA)."""
+    out = np.empty((3, len(visits.cell) * AREA), np.uint8)
+    _gather(*map(rows_of, (*frames, conditions)), grid, visits, out, np.empty(LANES, np.uint8))
+    return out
+
+
+@inline
+def of_block(values: Floats, place: int) -> Vector:
+    """For the sixteen pixels at a place in a cell, the entries of their blocks in `values` (BLOCKS, BLOCKS)."""
+    row, column = place // (CELL * BLOCK), place % CELL // BLOCK
+    return where(lane_numbers() < BLOCK, values[row, column], values[row, column + 1])
+
+
+@helper
+def blur(picture: Floats, radius: int, spare: Floats) -> None:
+    """Replace a cell's pixels by the means of the squares around them. `spare` is (CELL, 2 * CELL)."""
+    share = splat(1 / (2 * radius + 1))
+    for y in range(CELL):
+        store(picture[y * CELL], spare, y, 0)
+        store(load(picture, y * CELL), spare, y, LANES)
+        store(load(picture, y * CELL + LANES), spare, y, 2 * LANES)
+        store(picture[y * CELL + CELL - 1], spare, y, 3 * LANES)
+    for y in range(CELL):
+        left = right = splat(0)
+        for x in range(LANES - radius, LANES + radius + 1):
+            left, right = left + load(spare, y, x), right + load(spare, y, x + LANES)
+        store(left * share, spare, y, 0)
+        store(right * share, spare, y, LANES)
+    for y in range(CELL):
+        left = right = splat(0)
+        for other in range(y - radius, y + radius + 1):
+            line = min(max(other, 0), CELL - 1)
+            left, right = left + load(spare, line, 0), right + load(spare, line, LANES)
+        store(left * share, picture, y * CELL)
+        store(right * share, picture, y * CELL + LANES)

@@ -1,0 +1,177 @@
+"""What a tile tells the whole-frame step about each pixel, in one byte.
+
+The top three bits are its surprise, the next three its patch's novelty, and the last two say whether a sharp edge
+has appeared or vanished there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynbg_batch.models.adaptive.cells import AREA, BLACK, BLOCK, BLOCKS, NEUTRAL, WHITE, Grid, Visits, of_block
+from dynbg_batch.models.data import CELL, Bytes, Floats
+from dynbg_batch.models.dtm.state import aligned_zeros
+from dynbg_batch.models.jit import helper, inline, kernel
+from dynbg_batch.models.lanes import (
+    LANES,
+    Vector,
+    any_lane,
+    clip,
+    floor,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    rows_of,
+    splat,
+    store,
+    where,
+)
+from dynbg_batch.models.silk import STEPS_PER_BIT
+
+SURPRISE, NOVELTY, APPEARED, VANISHED = 32, 4, 2, 1  # what one step of each adds
+MOST = 7
+
+_LUMA, _MEAN, _APART, _VOTE, _SHADE = range(5)  # rows of the work space
+_START = 2 * CELL  # of a cell in such a row, so that loads may reach beyond it
+
+
+class Rules(NamedTuple):
+    look: float = 0.5  # the novelty from which a cell's pixels are looked at
+    least_novelty: float = 1.5
+    novelty_step: float = 0.75
+    ceiling: float = 20.0  # bits of surprise
+    fringe: float = 16.0  # the most surprise of a pixel that differs from the mean as much as those around it
+    sharp: float = 0.5  # an edge, relative to that difference
+    darkest_shadow: float = 0.35
+    brightest_light: float = 1.5
+    shadow_tint: float = 0.1  # of the scene's contrast
+    texture_match: float = 1.5
+    faint: float = 0.3  # a change of brightness below this share is more likely light than an object
+    faint_weight: float = 0.3
+    shadow_surprise: float = 3.0
+
+
+RULES = Rules()
+
+
+@inline
+def _steps(work: Floats, row: int, place: int) -> tuple[Vector, Vector]:
+    """Differences between a pixel's neighbours, across and down. They are 0 where one lies outside the cell."""
+    x, y, at = lane_numbers() + place % CELL, place // CELL, _START + place
+    across = where((x > 0) & (x < CELL - 1), load(work, row, at + 1) - load(work, row, at - 1), 0)
+    return across, load(work, row, at + CELL) - load(work, row, at - CELL) if 0 < y < CELL - 1 else splat(0)
+
+
+@helper
+def _block_means(work: Floats, row: int, out: Floats) -> None:
+    for top in range(BLOCKS):
+        for x in range(0, CELL, LANES):
+            total = splat(0)
+            for y in range(top * BLOCK, (top + 1) * BLOCK):
+                total += load(work, row, _START + y * CELL + x)
+            store(total, work, row, x)
+        for left in range(BLOCKS):
+            mean = np.float32(0)
+            for x in range(left * BLOCK, (left + 1) * BLOCK):
+                mean += work[row, x]
+            out[top, left] = mean / BLOCK**2
+
+
+@helper
+def _spread(blocks: Floats, out: Floats) -> None:
+    """The mean of the 3 x 3 blocks around each."""
+    for top in range(BLOCKS):
+        for left in range(BLOCKS):
+            total = np.float32(0)
+            for y in (max(top - 1, 0), top, min(top + 1, BLOCKS - 1)):
+                total += blocks[y, max(left - 1, 0)] + blocks[y, left] + blocks[y, min(left + 1, BLOCKS - 1)]
+            out[top, left] = total / 9
+
+
+@helper
+def _compare(samples: Bytes, first: int, mean: Floats, contrast: float, rules: Rules, work: Floats) -> None:
+    """Each pixel's difference from the mean, and its vote for being the background in other light.
+
+    A shadow keeps the background's hue and texture. An object of the same hue hides the texture.
+    """
+    for i in range(0, AREA, LANES):
+        store(load(samples, 0, first + i) - (BLACK - 4), work, _LUMA, _START + i)
+        store(load(mean, 0, i) - (BLACK - 4), work, _MEAN, _START + i)
+    for i in range(0, AREA, LANES):
+        luma, usual = load(work, _LUMA, _START + i), load(work, _MEAN, _START + i)
+        apart, ratio, tint = abs(luma - usual), luma / usual, splat(0)
+        for channel in (1, 2):
+            colour, expected = load(samples, channel, first + i) - NEUTRAL, load(mean, channel, i) - NEUTRAL
+            apart, tint = apart + abs(colour - expected), tint + abs(colour - ratio * expected)
+        shade = (ratio > rules.darkest_shadow) & (ratio < rules.brightest_light)
+        shade &= tint < rules.shadow_tint * contrast + 1
+        (across, down), (usual_across, usual_down) = _steps(work, _LUMA, i), _steps(work, _MEAN, i)
+        texture = ratio * (abs(usual_across) + abs(usual_down))
+        mismatch = minimum(
+            abs(across - ratio * usual_across) + abs(down - ratio * usual_down), texture + 0.2 * contrast
+        )
+        vote = texture - rules.texture_match * mismatch + rules.faint_weight * contrast * (rules.faint - abs(ratio - 1))
+        store(apart, work, _APART, _START + i)
+        store(where(shade & (abs(ratio - 1) > 0.05), vote, 0), work, _VOTE, _START + i)
+        store(where(shade, 1, 0), work, _SHADE, _START + i)
+
+
+@kernel
+def _write(
+    samples: Bytes,
+    surprise: Bytes,
+    novelty: Floats,
+    moments: Floats,
+    conditions: np.ndarray,
+    grid: Grid,
+    visits: Visits,
+    rules: Rules,
+    out: Bytes,
+    work: Floats,
+    blocks: Floats,
+) -> None:
+    apart, around, votes = blocks[0], blocks[1], blocks[2]
+    for visit in range(len(visits.cell)):
+        first, t, cell = visit * AREA, visits.frame[visit], visits.cell[visit]
+        most = splat(0)
+        for i in range(0, AREA, LANES):
+            most = maximum(most, load(surprise, first + i))
+        if not any_lane(most > rules.ceiling / 2 * STEPS_PER_BIT):
+            continue
+        now, (row, column) = conditions[t], divmod(cell, grid.columns)
+        _compare(samples, first, moments[cell], now["contrast"], rules, work)
+        _block_means(work, _APART, apart)
+        _block_means(work, _VOTE, votes)
+        _spread(apart, around)
+        clipped = (WHITE - 3) * now["gain"][0] + now["offset"][0] - (BLACK - 4)
+        for i in range(0, AREA, LANES):
+            luma, typical = load(work, _LUMA, _START + i), of_block(around, i) + 1
+            bits = minimum(load(surprise, first + i) * (1 / STEPS_PER_BIT), rules.ceiling)
+            bits = minimum(bits, rules.fringe * load(work, _APART, _START + i) / typical)
+            relit = (of_block(votes, i) > 0) & (load(work, _SHADE, _START + i) > 0)
+            relit |= (luma >= clipped) & (luma < load(work, _MEAN, _START + i))  # it is as bright as the camera can say
+            bits = where(relit, minimum(bits, rules.shadow_surprise), bits)
+
+            (across, down), (usual_across, usual_down) = _steps(work, _LUMA, i), _steps(work, _MEAN, i)
+            change = abs(across) + abs(down) - abs(usual_across) - abs(usual_down)
+            edge = where(abs(change) > rules.sharp * typical, where(change > 0, APPEARED, VANISHED), 0)
+
+            level = clip((of_block(novelty[visit], i) - rules.least_novelty) / rules.novelty_step + 1, 0, MOST)
+            byte = SURPRISE * floor(bits * (MOST / rules.ceiling) + 0.5) + NOVELTY * floor(level) + edge
+            store(byte, out, t, row * CELL + i // CELL, column * CELL + i % CELL)
+
+
+def write_evidence(
+    samples: Bytes,
+    surprise: Bytes,
+    novelty: Floats,
+    moments: Floats,
+    conditions: np.ndarray,
+    grid: Grid,
+    visits: Visits,
+    out: Bytes,
+) -> None:
+    """Fill the visited cells of `out` (time, height, width)."""
+    work, blocks = aligned_zeros(5, AREA + 2 * _START), np.empty((3, BLOCKS, BLOCKS), np.float32)
+    _write(samples, surprise, novelty, moments, rows_of(conditions), grid, visits, RULES, out, work, blocks)
