@@ -5,6 +5,7 @@ Command-line options, Python arguments and job files share one flat set of names
 """
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, time
@@ -110,6 +111,13 @@ class Job(Section):
     segment_frames: int | None = Field(None, ge=1, description="About how many frames lie between two checkpoints")
     stall_seconds: float = Field(60, gt=0, description="How long the decoder may make no progress on a file")
     worker_wait_seconds: float = Field(3600, gt=0, description="How long to wait while a cluster has no workers")
+
+    @field_validator("scheduler")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        if address and not re.fullmatch(r"((tcp|tls|wss?|ucx)://)?([\w.-]+|\[[\w:%]+\]):\d{1,5}|inproc://.+", address):
+            raise ValueError(f"{address!r} is not an address like tcp://host:8786 or tls://host:8786")
+        return address
 
     @field_validator("tile")
     @classmethod
@@ -246,6 +254,8 @@ def _cause(error: Mapping[str, Any], name: str) -> str:
             choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
             hint = _suggest(str(error["input"]), {choice: choice for choice in choices})
             return f"should be {error['ctx']['expected']}, not {error['input']!r}{hint}"
+        case "model_type":
+            return f"should be a table of settings, not {error['input']!r}"
     message = error["msg"].removeprefix("Input ").partition(", unable to")[0].replace("tuple", "list")
     return f"{message[0].lower()}{message[1:]}, not {error['input']!r}"
 
@@ -261,7 +271,7 @@ def _names(annotation: Any) -> Iterator[str]:
 
 def _suggest(wrong: str, spellings: dict[str, str]) -> str:
     meanings = {spelling.lower(): meaning for spelling, meaning in spellings.items()}
-    nearest = get_close_matches(wrong.lower(), meanings, n=1, cutoff=0.5)
+    nearest = get_close_matches(wrong.lower(), meanings, n=1, cutoff=0.55)
     return f"; did you mean {meanings[nearest[0]]!r}?" if nearest else ""
 
 

@@ -100,6 +100,7 @@ def test_a_mistake_gets_its_key_its_cause_and_the_nearest_name(right, wrong, mes
         ({"workers": 0}, "^workers: should be greater"),
         ({"since": "2026-03-02", "until": "2026-03-01"}, "^since must be earlier"),
         ({"preset": "paper"}, "needs the model"),
+        ({"scheduler": "host"}, "^scheduler: .*tcp://host:8786"),
         ({"camera": ""}, "^camera: "),
         ({"cameras.north.scale": 2}, "no camera 'north'"),
     ],

@@ -67,7 +67,8 @@ def test_a_frame_that_a_recorder_lost_spoils_those_that_lean_on_it(suffix, lost,
     result = read(path)
     assert result.problem
     assert {*range(8), *range(24, COUNT)} <= set(np.rint(result.seconds[~result.damaged] * 25))
-    assert_wrong_frames_are_flagged(result, read(source))
+    clean = read(source).luma  # without its keyframe a group's frames come out of order, so times cannot be matched
+    assert all((clean == frame).all(axis=(1, 2)).any() for frame in result.luma[~result.damaged])
     np.testing.assert_array_equal(read(path, 1).damaged, result.damaged)
 
 
