@@ -15,6 +15,7 @@ from dynbg_batch.analysis.evaluation_plot import draw_curves
 from dynbg_batch.models.data import THRESHOLD, Bytes
 
 THRESHOLDS = -np.array([300, 360, 430, 510, 600, 700, 820, 960, 1150, 1400, 1750, 2300, 3200, 5000, 10000, 30000])
+FIXED_THRESHOLD = -2000
 MIXTURE_THRESHOLDS = np.geomspace(0.05, 1000, 24)
 TRUE_POSITIVE_RATES = 0.55, 0.8, 0.9  # the paper's, for its three scenes
 
@@ -42,7 +43,7 @@ def curves(clip: Clip, stride: int, thresholds: np.ndarray = THRESHOLDS) -> dict
     }
     for variant in ("DT", "DTM1", "DTM3", "DTM1x", "DTM3x"):
         # Only with several components does T decide what is learned, so that each point takes a run.
-        once = of_scores(published_scores("dtm", clip, variant=variant, stride=stride))
+        once = of_scores(published_scores("dtm", clip, variant=variant, stride=stride, threshold=FIXED_THRESHOLD))
         found |= {variant: of_runs(variant), f"{variant}, fixed (49)": once} if "3" in variant else {variant: once}
     return found
 

@@ -31,7 +31,7 @@ def _numpy_dtm(clip: Clip, settings: PaperDTM) -> None:
         mixture = dtm_reference.Mixture(training, n, count, q if q < m else None)
         for volume in volumes:
             if settings.adaptive:  # this scores the volume too
-                mixture.update(volume, settings.alpha, settings.beta, -settings.threshold, settings.sigma)
+                mixture.update(volume, settings.alpha, settings.beta, -settings.least_log_likelihood, settings.sigma)
             else:
                 mixture.costs(volume)
 

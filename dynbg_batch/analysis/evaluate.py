@@ -78,19 +78,22 @@ def _evaluate_video(archive: Archive, key: str, place: Path, numbered_from: int 
     video = archive.videos.loc[key]
     if video["status"] not in ("done", "damaged"):
         raise ValueError(f"{video['path']} has no masks: it is {video['status']}. {video['message']}".strip())
-    results = archive.video(key)
-    labels = open_labels(place, results.sizes["time"], numbered_from)
-    source, analysed = (int(video["height"]), int(video["width"])), results["mask"].shape[1:]
+    (part,) = archive.parts(video=key)
+    labels = open_labels(place, part.videos[0].frames, numbered_from)
+    source, analysed = tuple(part.edition.source_shape), tuple(part.edition.shape)
     if labels.shape not in (source, analysed):
         sizes = size_of(source) + ("" if source == analysed else f", analysed at {size_of(analysed)}")
         raise ValueError(f"the labels in {place} are {size_of(labels.shape)}, but {video['path']} is {sizes}")
 
-    results = results[[name for name in ("mask", "score") if name in results]]
     block = labels.frames // max(_PIXELS_AT_ONCE // (source[0] * source[1]), 1)
 
     def score(entries: np.ndarray) -> Evaluation:
-        frames = labels.frames[entries]
-        run = results.isel(time=slice(frames[0], frames[-1] + 1)).compute().isel(time=frames - frames[0])
-        return compare(run["mask"], np.stack([labels.picture(i) for i in entries]), run.get("score"))
+        rows = part.videos[0].first + labels.frames[entries]
+        masks, *scores = (
+            part.read(name, slice(int(rows[0]), int(rows[-1]) + 1))[rows - rows[0]]
+            for name in ("mask", "score")
+            if name in part.edition.arrays
+        )
+        return compare(masks, np.stack([labels.picture(i) for i in entries]), *scores)
 
     return reduce(add, map(score, np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1)))

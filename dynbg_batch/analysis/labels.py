@@ -173,4 +173,4 @@ def _archive(path: Path) -> Labels:
     ordered, order = np.unique(frames, return_index=True)
     if len(ordered) < len(frames) or ordered[0] < 0:
         raise ValueError(f"{path} has `frames` that are negative or repeated")
-    return Labels(ordered, labels.shape[1:], lambda i: _as_cdnet(labels[order[i]].astype(np.uint8), path))
+    return Labels(ordered.astype(int), labels.shape[1:], lambda i: _as_cdnet(labels[order[i]].astype(np.uint8), path))

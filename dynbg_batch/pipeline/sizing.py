@@ -82,6 +82,8 @@ def output_bytes(layout: Layout, frames: float, snapshots: float, keep_score: bo
     """For footage with a little activity. docs/sizing.md has the measurements behind these figures."""
     pixels = prod(layout.shape)
     snapshot = sum(map(layout.state_bytes, layout.tiles(1024))) * 16 / layout.settings.snapshot_stride**2
+    if paper := layout.settings.paper:
+        snapshot = paper.snapshot_bytes * pixels / layout.settings.snapshot_stride**2
     return frames * (20 + pixels * (2e-4 + 0.4 * keep_score + 1.1 * keep_frames)) + snapshots * snapshot
 
 

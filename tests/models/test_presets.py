@@ -70,7 +70,7 @@ def test_each_variant_scores_the_centred_volume_under_its_heaviest_component(var
     video = dtm_reference.sample(dtm_reference.random_system(rng, 49, 10), rng, 110).round().astype(np.uint8)
     video[94:97] = 20
     frames = Frames(video.reshape(-1, 7, 7), np.full((110, 2, 4, 4), 128, np.uint8))
-    options = {"variant": variant, "stride": 7, "training_clip": "water", "noise_floor": 0.01}
+    options = {"variant": variant, "stride": 7, "training_clip": "water", "noise_floor": 0.01, "threshold": -2000}
     scores = run(frames.between(80, 110), "dtm", options, training=frames.between(0, 80))[:, 3, 3]
 
     twin, expected = dtm_reference.Mixture(dtm_reference.windows(video[:80], 5), 10, count, rank), []

@@ -137,8 +137,9 @@ class PublishedDTM:
         luma = luma[len(self.recent) - half :]
 
         learning = ~conditions["damaged"][:count] & settings.adaptive
-        matching = settings.update_threshold or settings.threshold
-        values = settings.alpha, settings.beta, -settings.threshold, -matching, settings.sigma, settings.noise_floor
+        least = settings.least_log_likelihood
+        matching = settings.update_threshold or least
+        values = settings.alpha, settings.beta, -least, -matching, settings.sigma, settings.noise_floor
         patches, costs = aligned_zeros(len(luma), *self.pixels.shape[1:]), aligned_zeros(4, count, LANES)
         scores = np.zeros((count, len(self.pixels) * LANES), np.uint8)
         _advance(self.mixtures, luma, self.pixels, learning, _Rates(*map(float, values)), patches, costs, scores)

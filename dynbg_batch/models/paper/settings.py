@@ -18,7 +18,7 @@ class PaperDTM(Section):
         "DTM3", description="DT never adapts; the digit is K; x keeps approximate statistics"
     )
     stride: int = Field(1, ge=1, le=32, description="Pixels between the locations that have a model")
-    threshold: float = Field(-2000, lt=0, description="T: a volume with a lower log-likelihood is foreground")
+    threshold: float | None = Field(None, lt=0, description="T: a volume with a lower log-likelihood is foreground")
     update_threshold: float | None = Field(None, lt=0, description="The T of (49), if it is to differ")
     training_frames: int = Field(200, ge=1, le=MOST_TRAINING_FRAMES)
     training_clip: str | None = Field(None, description="A video of background only, to train on instead")
@@ -55,6 +55,17 @@ class PaperDTM(Section):
         rank = (self.rank or self.states) if self.variant.endswith("x") else self.patch**2
         components = self.components or (3 if "3" in self.variant else 1)
         return Sizes(self.patch**2, self.states, rank, self.frames, components)
+
+    @property
+    def least_log_likelihood(self) -> float:
+        """T. A mixture's young components fit closely, so ordinary water is less likely under them."""
+        return self.threshold or (-2000 if self.sizes.components > 1 else -1500)
+
+    @property
+    def snapshot_bytes(self) -> int:
+        """Of one location."""
+        m, n, _, _, components = self.sizes
+        return 4 * components * ((n + 1) * m + 3 * n * n + n + 2)
 
     @property
     def reach(self) -> int:
@@ -111,6 +122,11 @@ class PaperSILK(Section):
     def lighter(self) -> str:
         """How to need less memory."""
         return "raise scale, or " + ("set silk.variant to SILK" if self.variant == "ILK" else "lower silk.buffer")
+
+    @property
+    def snapshot_bytes(self) -> int:
+        """Of one location."""
+        return 7 * self.buffer
 
     def too_long(self, frames: int) -> str | None:
         """Why this many frames cannot be taken, if they cannot."""
