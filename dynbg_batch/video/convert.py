@@ -23,8 +23,16 @@ class Converter:
         self._info = info
         self._reformatter = VideoReformatter()  # kept, since setting one up costs more than a frame
 
+    @staticmethod
+    def compile() -> None:
+        from dynbg_batch.video.shrink import shrink
+
+        shrink(np.zeros((1, 1), np.uint8), 1, (1, 1), 1, 0, np.empty((1, 1), np.uint8))
+
     def fill(self, frame: av.VideoFrame, luma: Bytes, chroma: Bytes) -> None:
         """Write a frame, upright and at the size of `luma`, into the planes of one of `Frames`."""
+        from dynbg_batch.video.shrink import shrink  # reading pictures should not import numba
+
         targets = [np.rot90(plane, -self._info.turns) if self._info.turns else plane for plane in (luma, *chroma)]
         height, width = targets[0].shape
         scale = max(frame.height // height, 1)
@@ -40,8 +48,6 @@ class Converter:
             if box == (1, 1) and gain == 1:
                 target[:] = rows[:, : plane.width]
             else:
-                from dynbg_batch.video.shrink import shrink  # only this needs numba
-
                 shrink(rows, plane.width, box, gain, offset, target)
 
     def picture(self, frame: av.VideoFrame) -> Bytes:

@@ -1,6 +1,7 @@
 """Decoding part of a recording, with the same result as one pass over the whole of it."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain, dropwhile, islice
@@ -14,7 +15,7 @@ from dynbg_batch.video.convert import Converter
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.images import read_image
 from dynbg_batch.video.packets import setup_of
-from dynbg_batch.video.scan import Entry, FileSpan, ImageSpan, Landmark, Span, scan
+from dynbg_batch.video.scan import Entry, FileSpan, ImageSpan, Landmark, Scan, Span, scan
 
 Numbered = Iterator[tuple[int, av.Packet]]
 
@@ -27,6 +28,7 @@ class Decoding:
         self.seconds = np.empty(0)
         self.damaged = np.empty(0, bool)
         self.problem = ""
+        Converter.compile()  # now, or a watchdog on the batches would take it for a hang
 
     def batches(self, count: int) -> Iterator[Frames]:
         """Fresh arrays of `count` frames, and then the rest."""
@@ -50,6 +52,14 @@ class Decoding:
         self.seconds, self.damaged = np.sort(self.span.seconds[given]), spoiled[given]
         if spoiled.any():
             self.problem = f"bad data spoils frames, the first at {self.span.seconds[spoiled.argmax()]:.2f} s"
+
+
+def ends_mid_frame(scanned: Scan) -> bool:
+    """Whether the last frame is broken, which is all that shows of a stream that is still being written."""
+    span = scanned.span(max(scanned.frames - 16, 0), scanned.frames)  # the last to be stored need not be shown last
+    spoiled = np.zeros(span.frames, bool)
+    deque(_decode(span, spoiled), maxlen=0)
+    return bool(spoiled[span.packets.argmax() if isinstance(span, FileSpan) else -1])
 
 
 def read_pictures(

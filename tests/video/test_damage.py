@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dynbg_batch.video.decode import ends_mid_frame
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.packets import CUT_SHORT
 from dynbg_batch.video.probe import probe
@@ -41,6 +42,14 @@ def test_a_header_shows_a_cut_between_packets(name, header, tmp_path):
     os.truncate(path, packet_places(path)[24][0] - header)
     result = read(path)
     assert (result.problem, len(result.luma), result.damaged.any()) == (CUT_SHORT, 24, False)
+
+
+@pytest.mark.parametrize("name", ["h264.ts", "raw.h264", "interlaced.mpg"])
+def test_a_stream_that_is_being_written_ends_mid_frame(name, tmp_path):
+    path = encode(tmp_path, name)
+    assert not ends_mid_frame(scan(str(path)))
+    os.truncate(path, 188 * 12)
+    assert ends_mid_frame(scan(str(path)))
 
 
 @pytest.mark.parametrize("packet", [0, 1])
