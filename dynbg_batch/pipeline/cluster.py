@@ -7,6 +7,7 @@ chain of futures from its beginning. The scheduler holds no more tasks than the 
 import importlib.metadata
 import logging
 import queue
+import signal
 import sys
 import time
 import uuid
@@ -15,12 +16,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
 from distributed import Client, Future, LocalCluster, get_worker
 from distributed.client import FutureCancelledError
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from dynbg_batch.job import Job
 from dynbg_batch.pipeline.context import VERSION, Context, JobFailed
@@ -208,26 +211,46 @@ def _run_whole(context: Context, changes: list[Change]) -> dict[str, int]:
 @contextmanager
 def connect(job: Job, client: Client | None) -> Iterator[Client]:
     """The given client, one for the job's scheduler, or one for a cluster of our own that listens on loopback."""
-    with ExitStack() as stack:
-        if client is None and job.scheduler:
-            try:
-                client = stack.enter_context(Client(job.scheduler, set_as_default=False))
-            except OSError as error:
-                raise JobFailed(f"no Dask scheduler answers at {job.scheduler}") from error
-        elif client is None:
-            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-            stack.enter_context(_main_hidden())
-            cluster = LocalCluster(
-                n_workers=job.workers or default_workers(),
-                threads_per_worker=1,
-                memory_limit=0,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                silence_logs=logging.CRITICAL,
-            )
-            client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
+    if client:
         yield client
+        return
+    with ExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # the job says what went wrong, and more plainly
+        try:
+            client = Client(job.scheduler or _local_cluster(job, stack), set_as_default=False)
+        except OSError as error:
+            raise JobFailed(f"no Dask scheduler answers at {job.scheduler or 'this machine'}") from error
+        yield stack.enter_context(client)
+
+
+def _local_cluster(job: Job, stack: ExitStack) -> LocalCluster:
+    stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+    stack.enter_context(_main_hidden())
+    with _interrupts_deferred():
+        cluster = LocalCluster(
+            n_workers=job.workers or default_workers(),
+            threads_per_worker=1,
+            memory_limit=0,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+        )
+        return stack.enter_context(cluster)
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Threads and processes that start meanwhile never see Ctrl-C, so that the driver can stop them in good order."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import random
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from dynbg_batch.pipeline.cluster import Cluster
@@ -27,9 +28,7 @@ _VIDEO_PIXELS = 2**22  # what a video costs apart from its frames
 _INDEX_SECONDS = 30
 
 
-def identify_all(
-    cluster: Cluster, context: Context, backlogs: list[Backlog], progress: Progress
-) -> list[list[Identity]]:
+def identify_all(cluster: Cluster, context: Context, backlogs: list[Backlog]) -> list[list[Identity]]:
     """The identities of each backlog's arrivals, in order."""
 
     def routine(backlog: Backlog, pairs: list[tuple[Video, Video | None]], found: list[Identity]) -> Routine:
@@ -76,7 +75,7 @@ class Dispatcher:
         self._queue: deque[Change] = deque()
         self._later: list[tuple[float, int, Change]] = []  # a heap, by when each is due
         self._unfinished = self._queued_pixels = 0
-        self._failures: Counter[str] = Counter()
+        self._failures: Counter[tuple[str, int]] = Counter()
         self._next_index = time.monotonic() + _INDEX_SECONDS
         self._told_of_other_job = False
         self.abandoned: list[tuple[str | None, Video]] = []  # with their cameras
@@ -146,10 +145,15 @@ class Dispatcher:
 
     def _failed(self, change: Change, error: Exception) -> None:
         """Trouble with storage would befall every stretch, so it stops the job. Anything else stops one stretch."""
-        self._failures[change.key] += 1
+        rows = 0  # failures count only while they keep a stretch from getting further
+        with suppress(OSError):
+            stretch = self._context.store.read(change.key)
+            rows = stretch.latest.rows if stretch and stretch.latest else 0
+        self._failures[change.key, rows] += 1
+        self._progress.restart(change.key)
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if self._failures[change.key] < ATTEMPTS and not full:
-            self._postpone(change, 2 ** self._failures[change.key] / 4)
+        if self._failures[change.key, rows] < ATTEMPTS and not full:
+            self._postpone(change, 2 ** self._failures[change.key, rows] / 4)
         elif isinstance(error, OSError):
             places = f"the store {self._context.store.place.location} or the scratch {self._context.scratch.location}"
             raise JobFailed(f"cannot use {error.filename or places}: {cause(error)}") from error

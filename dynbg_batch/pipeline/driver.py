@@ -94,7 +94,7 @@ def _work(job: Job, client: "Client | None", holder: Holder, backlogs: list[Back
             shown.say("Waiting for workers to join the cluster.")
 
         changes, unopened = [], []
-        for backlog, identities in zip(backlogs, identify_all(cluster, context, backlogs, shown), strict=True):
+        for backlog, identities in zip(backlogs, identify_all(cluster, context, backlogs), strict=True):
             changes += assign(job, backlog, [identity for identity in identities if identity.video.content])
             unopened += [(backlog.camera.name, video) for video, _ in identities if not video.content]
         preflight.check_layouts(changes, job.tile, cluster.memory, scratch)

@@ -55,6 +55,12 @@ class Progress:
                 self._stretches[key] = done, total
                 self.done, self._total = self.done + done - before_done, self._total + total - before_total
 
+    def restart(self, key: str) -> None:
+        """The stretch's reports will count from zero again."""
+        with self._lock:
+            done, total = self._stretches[key]
+            self._stretches[key] = 0, total - done
+
     def finish(self, key: str) -> None:
         """A report that is still on its way no longer counts."""
         with self._lock:

@@ -1,8 +1,13 @@
 import os
+import signal
+import subprocess
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
@@ -87,3 +92,65 @@ def undisturbed(client, long_clip, masks, tmp_path_factory):
     found = masks(store)["long.mp4"]
     assert np.count_nonzero(found.any(axis=(1, 2))) > 100
     return found
+
+
+class Process(subprocess.Popen):
+    """An installed command, in a process group of its own, that remembers its descendants."""
+
+    def __init__(self, program, *arguments, log, env=(), **options):
+        self.log, self.family = log, set()
+        command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+        with log.open("w") as output:
+            environment = os.environ | dict(env)
+            super().__init__(command, stdout=output, stderr=output, env=environment, start_new_session=True, **options)
+
+    def until(self, condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not (found := condition()):
+            assert time.monotonic() < deadline, self.log.read_text()
+            with suppress(psutil.Error):
+                self.family |= set(psutil.Process(self.pid).children(recursive=True))
+            time.sleep(0.03)
+        return found
+
+    def finish(self):
+        """Its exit status and output, once it and all that it started have ended."""
+        self.until(lambda: self.poll() is not None)
+        self.until(lambda: not any(map(_lives, self.family)), seconds=15)
+        return self.returncode, self.log.read_text()
+
+
+def _lives(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `dynbg` or `dask`. Their temporary folder is tmp_path/"temp"."""
+    started = []
+    (tmp_path / "temp").mkdir()
+
+    def start(*command, env=(), **options):
+        environment = {"TMPDIR": str(tmp_path / "temp"), **dict(env)}
+        started.append(Process(*command, log=tmp_path / f"{len(started)}.log", env=environment, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@pytest.fixture(scope="package")
+def committed():
+    """How many frames a reader of a store sees."""
+
+    def committed(store):
+        with suppress(ValueError):  # there is no store yet
+            return int(dynbg_batch.open_archive(store).videos["frames"].sum())
+        return 0
+
+    return committed
