@@ -104,10 +104,13 @@ def test_false_suppression_explains_a_jolt_and_keeps_an_object():
     assert suppressed.sum() == suppressed[35].sum() == 64
 
 
-def test_a_damaged_frame_raises_nothing_in_its_neighbours():
-    frames = noise(40, 16, 16).between(0, 20)
-    frames.luma[[0, 10]] = 235
-    assert run(frames, "dtm", {"variant": "DT", "stride": 4}, damaged=[0, 10]).max() < THRESHOLD
+@pytest.mark.parametrize(("model", "options"), [("dtm", {"stride": 4}), ("silk", {})])
+def test_what_a_damaged_frame_shows_has_no_effect_on_the_others(model, options):
+    frames, damaged = noise(20, 16, 16), [0, 10]
+    before = run(frames, model, options, damaged=damaged)
+    frames.luma[damaged] = 235
+    after = run(frames, model, options, damaged=damaged)
+    np.testing.assert_array_equal(np.delete(before, damaged, 0), np.delete(after, damaged, 0))
 
 
 @pytest.mark.parametrize(
