@@ -1,5 +1,7 @@
 """Dynamic textures from Python."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,13 @@ def test_online_equals_batch_after_any_frames():
 def test_the_likelihood_equals_the_dense_gaussian_one(window, frames, unit):
     fitted, volume = DynamicTexture.fit(CLIP[:200] * unit, 4, window), CLIP[300 : 300 + frames] * unit
     assert fitted.log_likelihood(volume) == pytest.approx(-reference.cost(as_system(fitted), volume), rel=1e-5)
+
+
+def test_the_likelihood_holds_for_a_basis_that_is_not_orthonormal():
+    system = replace(TRUE, C=np.random.default_rng(2).normal(size=TRUE.C.shape))
+    texture = DynamicTexture(system.mean, system.C, system.A, system.Q, system.r, system.mu, system.S)
+    volume = texture.synthesize(6, seed=0, observation_noise=True)
+    assert texture.log_likelihood(volume) == pytest.approx(-reference.cost(system, volume), rel=1e-5)
 
 
 def test_frames_out_of_order_are_less_likely():

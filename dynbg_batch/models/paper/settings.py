@@ -126,7 +126,7 @@ class PaperSILK(Section):
     @property
     def snapshot_bytes(self) -> int:
         """Of one location."""
-        return 7 * self.buffer
+        return 7 * self.buffer + 12
 
     def too_long(self, frames: int) -> str | None:
         """Why this many frames cannot be taken, if they cannot."""

@@ -11,9 +11,6 @@ from dynbg_batch.models.paper.learners import with_room
 from dynbg_batch.models.paper.reading import read_exactly
 from dynbg_batch.models.paper.settings import PaperSILK
 
-STEPS_PER_OCTAVE = 8
-"""A score rises by this much where f(x) halves."""
-
 
 def _skipping(count: int) -> slice:
     """All but the first `count` elements, or, if it is negative, all but the last."""
@@ -94,20 +91,12 @@ class PublishedSILK:
                 if not conditions["damaged"][len(scores)]:
                     self._learn(sample, values)
                 octaves = np.log2(least_background / np.maximum(best, 1e-20))
-                scores.append(np.clip(THRESHOLD + STEPS_PER_OCTAVE * octaves, 0, 255).astype(np.uint8))
+                scores.append(np.clip(THRESHOLD + silk.STEPS_PER_BIT * octaves, 0, 255).astype(np.uint8))
         return np.stack(scores)
 
     def state(self) -> State:
         return {"supports": self.model.supports, "weights": self.model.weights}
 
     def snapshot(self) -> Snapshot:
-        """The N heaviest supports, in that order."""
         grid = self._picture(np.arange(len(self.pace)))[self.core][:: self.snapshot_stride, :: self.snapshot_stride]
-        groups, lanes = np.divmod(grid, LANES)
-        weights, supports = self.model.weights[groups, :, lanes], self.model.supports[groups, :, :, lanes]
-        order = np.argsort(-weights, kind="stable")[..., : self.settings.buffer]
-        axes = "row", "column", "support"
-        return {
-            "silk_weight": (axes, np.take_along_axis(weights, order, 2)),
-            "silk_support": ((*axes, "channel"), np.take_along_axis(supports, order[..., None], 2)),
-        }
+        return silk.snapshot(self.model, grid, self.settings.buffer)

@@ -46,7 +46,7 @@ def check_states(states: int, frames: int, values: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class DynamicTexture:
-    """x(t) = A x(t-1) + N(0, Q) and y(t) = C x(t) + mean + N(0, r I), from x(1) ~ N(μ, S). C is orthonormal."""
+    """x(t) = A x(t-1) + N(0, Q) and y(t) = C x(t) + mean + N(0, r I), from x(1) ~ N(μ, S)."""
 
     mean: np.ndarray  # shaped like a frame
     basis: np.ndarray  # C (m, n)
@@ -110,6 +110,21 @@ class DynamicTexture:
 
     def log_likelihood(self, volume: ArrayLike) -> float:
         """log p of frames (time, ...), by the detector's Kalman filter."""
+        return self._orthonormal()._log_likelihood(volume)
+
+    def _orthonormal(self) -> Self:
+        """The same system in coordinates in which C'C = I, as it is in a fitted one."""
+        basis, turn = np.linalg.qr(self.basis)
+        return replace(
+            self,
+            basis=basis,
+            transition=turn @ self.transition @ np.linalg.pinv(turn),
+            state_noise=turn @ self.state_noise @ turn.T,
+            initial_mean=turn @ self.initial_mean,
+            initial_covariance=turn @ self.initial_covariance @ turn.T,
+        )
+
+    def _log_likelihood(self, volume: ArrayLike) -> float:
         centred = (as_frames(volume, self.mean.shape) - self.mean).reshape(-1, self.mean.size)
         length, states = len(centred), len(self.transition)
         noise = max(self.noise, _LEAST_NOISE * np.trace(self.initial_covariance + self.state_noise), 1e-30)
