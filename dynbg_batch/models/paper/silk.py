@@ -80,7 +80,7 @@ class PublishedSILK:
             self._start(conditions, read)
             self.started = True
         least_background = (1 - self.settings.threshold) / (1 - self.settings.damping)  # f(x) at which L = ε
-        scores = []
+        scores: list[Bytes] = []
         while len(scores) < count:
             frames = read(int(conditions["index"][len(scores)])).between(0, count - len(scores))
             for t in range(len(frames.luma)):
