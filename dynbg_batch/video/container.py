@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 import av
@@ -25,6 +25,7 @@ DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 21 // 20), "threads": "1"}  # 
 _OPTIONS = {
     "format_whitelist": _FORMATS,
     "protocol_whitelist": "none",
+    "use_mfra_for": "pts",  # or opening a fragmented MP4 reads the head of every fragment
     **DECODER_OPTIONS,
 }
 
@@ -57,6 +58,15 @@ class Video(NamedTuple):
         """Whether the format has no header or index for the whole file, so that files can be joined end to end."""
         return bool(self.container.format.flags & (av.format.Flags.ts_discont | av.format.Flags.no_timestamps).value)
 
+    def has_index(self) -> bool:
+        """Without one, seeking a time means reading all that comes before it. This moves the position."""
+        if self.is_stream or self.container.format.name.startswith("mov"):
+            return not self.is_stream
+        with suppress(av.FFmpegError):
+            self.container.seek(0)  # Matroska reads its index only then
+        index = self.stream.index_entries
+        return bool(len(index)) and index[len(index) - 1].pos > self.size / 2
+
     def packets(self) -> Iterator[av.Packet]:
         """The stream's packets from the present position, as far as they can be read."""
         try:
@@ -83,16 +93,18 @@ def decode(decoder: av.VideoCodecContext, packet: av.Packet | None) -> Decoded:
 
 
 @contextmanager
-def open_video(path: str) -> Iterator[Video]:
-    """FFmpeg gets an open file and no protocol, so neither a name nor the content can lead it anywhere else."""
+def open_video(path: str, skip: range = range(0)) -> Iterator[Video]:
+    """FFmpeg gets an open file and no protocol, so neither a name nor the content can lead it anywhere else.
+
+    It sees the file without the bytes in `skip`.
+    """
     with open_file(path) as file:
         size = file.seek(0, os.SEEK_END)
         if not size:
             raise VideoError("the file is empty")
-        file.seek(0)
         with av.logging.Capture() as log:
             try:
-                container = av.open(_Reader(file, path), "r", options=_OPTIONS)
+                container = av.open(_Reader(file, path, size, skip), "r", options=_OPTIONS)
             except av.FFmpegError as error:
                 raise VideoError(_explain([message for _, _, message in log], error.strerror)) from None
         with container:
@@ -130,16 +142,25 @@ def check_size(width: int, height: int) -> None:
 class _Reader:
     """Shows FFmpeg a file's suffix, which tells it of formats without a header, but not the name."""
 
-    def __init__(self, file: BinaryIO, path: str) -> None:
-        self._file = file
-        self.read, self.tell = file.read, file.tell
+    def __init__(self, file: BinaryIO, path: str, size: int, skip: range) -> None:
+        self._file, self._size, self._skip, self._position = file, size - len(skip), skip, 0
         self.name = "video" + re.sub(r"^.*?(\.[A-Za-z0-9]+)?$", r"\1", path, flags=re.DOTALL)
 
+    def read(self, count: int) -> bytes:
+        if not 0 <= self._position < self._size:  # a damaged index can point anywhere
+            return b""
+        before_skip = self._skip.start - self._position
+        self._file.seek(self._position + (0 if before_skip > 0 else len(self._skip)))
+        data = self._file.read(min(count, before_skip) if before_skip > 0 else count)
+        self._position += len(data)
+        return data
+
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        # A damaged index can point anywhere. That is for FFmpeg to handle, and no failure of the disk.
-        if whence == os.SEEK_SET and not 0 <= offset < 2**43:
-            return -1
-        return self._file.seek(offset, whence)
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
 
 
 def _explain(log: list[str], error: str | None) -> str:

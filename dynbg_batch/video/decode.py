@@ -3,21 +3,19 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from itertools import chain, dropwhile, islice
+from contextlib import nullcontext
+from itertools import chain, islice
 
 import av
 import numpy as np
 
 from dynbg_batch.models.data import Bytes, Frames
-from dynbg_batch.video.container import Video, hearing_of_lost_frames, open_video
+from dynbg_batch.video.container import hearing_of_lost_frames
 from dynbg_batch.video.convert import Converter
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.images import read_image
-from dynbg_batch.video.packets import setup_of
-from dynbg_batch.video.scan import Entry, FileSpan, ImageSpan, Landmark, Scan, Span, scan
-
-Numbered = Iterator[tuple[int, av.Packet]]
+from dynbg_batch.video.scan import FileSpan, ImageSpan, Scan, Span, scan
+from dynbg_batch.video.seek import Entry, packets_from
 
 
 class Decoding:
@@ -117,12 +115,8 @@ def _decode_file(span: FileSpan, spoiled: np.ndarray) -> Iterator[tuple[int, av.
 def _frames_from(span: FileSpan, entry: Entry, bad: dict[int, bool]) -> Iterator[av.VideoFrame]:
     """Decode from a keyframe to the span's end, noting in `bad` each faulty packet and if it was refused."""
     last = int(span.packets.max())
-    with _packets_from(span.path, entry) as (video, packets):
+    with packets_from(span.path, entry) as (video, packets):
         for number, packet in chain(islice(packets, last + 1 - entry.number), [(last, None)]):
-            if packet and number == entry.number and entry.setup:
-                with _packets_from(span.path, entry.setup) as (_, earlier):
-                    for data in setup_of(next(earlier)[1]):
-                        packet.set_sidedata(data)
             suspect = packet and number in span.near_gaps and not packet.is_keyframe
             with hearing_of_lost_frames() if suspect else nullcontext():
                 frames, failed = video.decode(packet, number)
@@ -130,30 +124,3 @@ def _frames_from(span: FileSpan, entry: Entry, bad: dict[int, bool]) -> Iterator
             if failed:
                 bad[number] = True
             yield from frames
-
-
-@contextmanager
-def _packets_from(path: str, entry: Entry) -> Iterator[tuple[Video, Numbered]]:
-    """Try a direct seek, then one with a run-up, and last read from the file's start."""
-    for seek_to in (entry.landmark, entry.run_up, None):
-        with open_video(path) as video:
-            if packets := _find(video, entry.landmark, seek_to):
-                yield video, islice(packets, entry.number - entry.landmark.number, None)
-                return
-    raise OSError("the file changed while it was being read")
-
-
-def _find(video: Video, landmark: Landmark, seek_to: Landmark | None) -> Numbered | None:
-    """The packets from a landmark on, with their numbers, or None if the seek missed it."""
-    packets: Iterator[av.Packet]
-    if seek_to is None or seek_to.number == 0:
-        packets = islice(video.packets(), landmark.number, None)
-    else:
-        with suppress(av.FFmpegError):
-            offset = seek_to.position if video.is_stream else seek_to.stamp  # a stream's clock may jump
-            video.container.seek(offset, stream=video.stream, unsupported_byte_offset=video.is_stream)
-        packets = dropwhile(lambda packet: (packet.pos or 0) < landmark.position, video.packets())
-    first = next(packets, None)
-    if first is None or first.size != landmark.size or landmark.position not in (first.pos, -1):
-        return None
-    return enumerate(chain([first], packets), landmark.number)

@@ -13,6 +13,7 @@ from dynbg_batch.video.container import Video, check_size, open_video
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.find import Source, images_in
 from dynbg_batch.video.images import read_image
+from dynbg_batch.video.timeline import LONGEST_SECONDS
 
 DEFAULT_RATE = 25.0
 ANALYSED_PIXELS = 960 * 540
@@ -58,7 +59,7 @@ def probe_video(video: Video, frame_rate: float | None) -> tuple[Info, int]:
     stated = (frame_rate or stream.codec_context.framerate) if assumed else (stream.average_rate or stream.guessed_rate)
     measured = not assumed and container.duration_estimation_method != "bitrate"
     length = stream.duration * stream.time_base if stream.duration else (container.duration or 0) / av.time_base
-    duration = max(float(length), 0.0) if measured else 0.0
+    duration = float(length) if measured and 0 < length < LONGEST_SECONDS else 0.0
     turns = round(frame.rotation / 90) % 4
     shape = (frame.width, frame.height) if turns % 2 else (frame.height, frame.width)
     rate, codec = float(stated or DEFAULT_RATE), stream.codec_context.codec.canonical_name

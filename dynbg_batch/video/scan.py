@@ -9,30 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dynbg_batch.video.container import open_video
+from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.find import images_in
 from dynbg_batch.video.packets import list_packets
 from dynbg_batch.video.probe import Info, probe_images, probe_video
+from dynbg_batch.video.seek import Chart, Entry
 from dynbg_batch.video.timeline import Seconds, timeline
 
 _LONGEST_GROUP = 1024  # frames from one keyframe to the next, beyond which spans begin between them
-
-
-class Landmark(NamedTuple):
-    """A packet that can be recognised after a seek, by its position and size."""
-
-    number: int
-    position: int
-    size: int
-    stamp: int
-
-
-class Entry(NamedTuple):
-    """A keyframe from which to decode."""
-
-    number: int
-    landmark: Landmark  # this packet, or the nearest before it whose position is known
-    run_up: Landmark  # an earlier one, since a seek may land late
-    setup: "Entry | None" = None  # an earlier packet that brought the decoder a palette or new parameters
 
 
 class FileSpan(NamedTuple):
@@ -103,11 +87,12 @@ class FileScan:
     path: str
     info: Info
     problem: str
-    table: np.ndarray  # PACKET records
+    bad: np.ndarray  # for each packet: whether the container shows it to be damaged
     packets: np.ndarray  # for each expected frame, in order: the packet that holds it
     seconds: Seconds  # its time
     keys: np.ndarray  # and the packet of the keyframe that it depends on
     ordered: bool
+    chart: Chart
 
     @property
     def frames(self) -> int:
@@ -129,11 +114,11 @@ class FileScan:
         own, touched = slice(start, stop) if self.ordered else groups, self.packets[groups]
         keys = dict(zip(touched.tolist(), self.keys[groups].tolist(), strict=True))
         keys |= {following: following for following in self.keys[groups.stop :][:1].tolist()}
-        bad = {number for number in keys if self.table["bad"][number]}
+        bad = {number for number in keys if self.bad[number]}
         near_gaps = set(touched[self._near_gaps[groups]].tolist())
         if not self.ordered:  # frames stored after the keyframe may be shown before it, and lean on the group before
-            key = self._key_before(key)
-        entries = self._entry(key), self._entry(self._key_before(self._key_before(key)))
+            key = self.chart.key_before(key)
+        entries = self.chart.entry(key), self.chart.entry(self.chart.key_before(self.chart.key_before(key)))
         frames = own.start, self.packets[own], self.seconds[own], self.ordered
         return FileSpan(self.path, self.info, *frames, keys, bad, near_gaps, *entries)
 
@@ -149,27 +134,9 @@ class FileScan:
         for start, stop in pairwise([*starts, self.frames]):
             # Each cut within a group costs decoding it again from its start, so there are few.
             too_long = self.ordered and stop - start > max(_LONGEST_GROUP, 2 * frames)
-            yield from (
-                range(start, stop, max(frames, _LONGEST_GROUP // 2, (stop - start) // 8)) if too_long else [start]
-            )
+            step = max(frames, _LONGEST_GROUP // 2, (stop - start) // 8) if too_long else stop - start
+            yield from range(start, stop, step)
         yield self.frames
-
-    def _key_before(self, key: int) -> int:
-        place = int(np.searchsorted(self.keys, key))
-        return int(self.keys[place - 1]) if place else int(self.table["key"].argmax())
-
-    def _entry(self, key: int) -> Entry:
-        landmark = self._landmark(key)
-        setups = [] if self.table["setup"][key] else np.flatnonzero(self.table["setup"][:key]).tolist()
-        run_up = self._landmark(self._key_before(landmark.number) - 1)
-        return Entry(key, landmark, run_up, self._entry(setups[-1]) if setups else None)
-
-    def _landmark(self, number: int) -> Landmark:
-        while number > 0 and self.table["position"][number] < 0:
-            number -= 1
-        packet = self.table[number := max(number, 0)]
-        stamp = np.nan_to_num(np.fmax(packet["pts"], packet["dts"]))
-        return Landmark(number, int(packet["position"]), int(packet["size"]), int(stamp))
 
 
 Scan = FileScan | ImageScan
@@ -181,10 +148,27 @@ def scan(path: str, frame_rate: float | None = None) -> Scan:
         return ImageScan(path, probe_images(images, frame_rate), [image.path for image in images])
     with open_video(path) as video:
         info, first = probe_video(video, frame_rate)
+        indexed = video.has_index()
         reorders, tick = video.stream.codec_context.has_b_frames, float(video.stream.time_base or 0)
     with open_video(path) as video:
         table, problem = list_packets(video)
+        chart = Chart(video, table, indexed)
+    packets, seconds, keys, ordered, lost_start = _frames(table, first, info, tick, reorders)
+    if len(seconds) > 1 and not info.rate_assumed:
+        info = info._replace(rate=float(f"{(len(seconds) - 1) / seconds[-1]:.5g}"))
+    last_step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 1 / info.rate
+    info = info._replace(duration=round(float(seconds[-1]) + last_step, 6))
+    problem = problem or ("its first frames cannot be decoded" if lost_start else "")
+    return FileScan(path, info, problem, table["bad"], packets, seconds, keys, ordered, chart)
 
+
+def _frames(
+    table: np.ndarray, first: int, info: Info, tick: float, reorders: bool
+) -> tuple[np.ndarray, Seconds, np.ndarray, bool, bool]:
+    """From packets as stored to frames as shown, given the packet of the first frame that could be decoded.
+
+    Gives the `packets`, `seconds`, `keys` and `ordered` of a scan, and whether damage took the file's first frames.
+    """
     keys = np.flatnonzero(table["key"])
     usable = table[keys[0] :]
     pts, dts = (usable[stamp] * (np.nan if info.rate_assumed else tick) for stamp in ("pts", "dts"))
@@ -194,15 +178,9 @@ def scan(path: str, frame_rate: float | None = None) -> Scan:
     leans_on = np.maximum.accumulate(np.where(table["key"][packets], packets, keys[0]))
     if not ordered:  # the first frame that is shown takes the first time of its group
         first = int(keys[keys <= first][-1])
-    seconds = (seconds - seconds[first - keys[0]]).round(6)
-    if (table["key"][0] and seconds[0] < 0 and not table["hidden"][0]) or (table["bad"][0] and keys[0]):
-        problem = problem or "its first frames cannot be decoded"
-    seconds = seconds[order]
-    shown = (seconds >= 0) & ~table["hidden"][packets]
-    packets, seconds, leans_on = packets[shown], (seconds[shown] - seconds[shown][0]).round(6), leans_on[shown]
-
-    if len(seconds) > 1 and not info.rate_assumed:
-        info = info._replace(rate=round((len(seconds) - 1) / float(seconds[-1]), 3))
-    last_step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 1 / info.rate
-    info = info._replace(duration=round(float(seconds[-1]) + last_step, 6))
-    return FileScan(path, info, problem, table, packets, seconds, leans_on, ordered)
+    shown = (seconds >= seconds[first - keys[0]]) & ~usable["hidden"]
+    lost_start = table["bad"][0] if keys[0] else not (shown[0] or usable["hidden"][0])
+    seconds, shown = seconds[order], shown[order]
+    if not shown.any():
+        raise VideoError("no frame of the video can be decoded")
+    return packets[shown], (seconds[shown] - seconds[shown][0]).round(6), leans_on[shown], ordered, bool(lost_start)

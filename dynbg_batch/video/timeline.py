@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Seconds = NDArray[np.float64]
 
+LONGEST_SECONDS = 30 * 86400  # no pause, and no length that a header claims, is believed beyond this
+
 _MOST_REORDERING = 32  # H.264 and HEVC hold back at most 16 frames, of two fields each
 _LEAST_STEP = 1e-4
 
@@ -53,7 +55,9 @@ def _joined(pts: Seconds, keys: NDArray[np.intp], step: float) -> Seconds:
 
 
 def _advancing(seconds: Seconds) -> Seconds:
-    """Part frames that share a stamp."""
+    """Part frames that share a stamp, and close pauses that only a damaged stamp can explain."""
+    steps = np.diff(seconds, prepend=seconds[0])
+    seconds = seconds - np.where(steps > LONGEST_SECONDS, steps, 0).cumsum()
     ramp = np.arange(len(seconds)) * _LEAST_STEP
     floor = np.maximum.accumulate(seconds - ramp)
     return np.where(floor > seconds - ramp, floor + ramp, seconds)

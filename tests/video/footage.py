@@ -20,6 +20,7 @@ OPEN_GROUPS = "open-gop=1:keyint=12:min-keyint=12:scenecut=0:b-adapt=0:bframes=3
 ENCODINGS = {
     "h264.mp4": {},
     "h264.mkv": {},
+    "no-index.mkv": {"options": {"live": "1"}},
     "h264.ts": {},
     "h264.m2ts": {"format": "mpegts", "options": {"mpegts_m2ts_mode": "1"}},
     "h264.flv": {},

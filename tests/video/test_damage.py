@@ -1,5 +1,8 @@
+import io
+import itertools
 import os
 import socket
+from contextlib import suppress
 
 import av
 import numpy as np
@@ -139,6 +142,26 @@ def test_sound_alone_is_refused(tmp_path):
         container.mux(container.add_stream("pcm_s16le", 8000, layout="mono").encode(silence))
     with pytest.raises(VideoError, match="no video stream"):
         probe(str(tmp_path / "sound.mkv"))
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts"])
+def test_a_failed_read_is_never_blamed_on_the_file(name, tmp_path, monkeypatch):
+    class Flaky(io.FileIO):
+        def read(self, count=-1):
+            if next(reads) == failing:
+                raise TimeoutError
+            return super().read(min(count, 8192))
+
+    path = encode(tmp_path, name)
+    clean = read(path)
+    monkeypatch.setattr("dynbg_batch.video.container.open_file", Flaky)
+    reads, failing = itertools.count(), -1
+    read(path, 24)
+    for failing in range(next(reads)):  # noqa: B007
+        reads = itertools.count()
+        with suppress(TimeoutError):
+            result = read(path, 24)
+            assert (result.problem, len(result.luma)) == ("", len(clean.luma))
 
 
 def test_a_missing_file_is_a_passing_failure(tmp_path):

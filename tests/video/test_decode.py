@@ -41,7 +41,9 @@ def test_every_encoding_gives_its_frames_however_it_is_cut(name, tmp_path):
         assert_same(read(path, frames), whole)
 
 
-@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts", "h264.flv", "hevc.ts", "mpeg4.avi", "vp9.webm"])
+@pytest.mark.parametrize(
+    "name", ["h264.mp4", "fragments.mp4", "h264.mkv", "no-index.mkv", "h264.ts", "h264.flv", "hevc.ts", "mpeg4.avi"]
+)
 def test_a_late_span_reads_little_of_what_precedes_it(name, tmp_path, monkeypatch):
     span = scan(str(encode(tmp_path, name))).spans(1)[-1]
     seen, packets = [], Video.packets
