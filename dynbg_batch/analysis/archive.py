@@ -1,27 +1,25 @@
 """A store's results, as tables and lazy datasets."""
 
 import json
-import re
-from datetime import date, datetime, timedelta
-from difflib import get_close_matches
 from functools import cached_property
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dynbg_batch.analysis import activity, pictures
+from dynbg_batch.analysis.catalog import Catalog, Period, Time, stored_times
+from dynbg_batch.analysis.events import Rules, find_events
 from dynbg_batch.analysis.series import Selection, lazy_variables
-from dynbg_batch.store import index
-from dynbg_batch.store.parts import Part, parts_of
-from dynbg_batch.store.records import Video, camera_folder, digest, video_key
+from dynbg_batch.store.parts import Part
 from dynbg_batch.store.root import Store
 
-Time = str | date | datetime | np.datetime64 | None
-"""Without a zone of its own, a time is read in the camera's."""
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FRAME_VARIABLES = ("mask", "quality", "area", "objects", "score", "luma", "chroma", "seconds")
-_LONGEST_RECORDING = timedelta(days=7)  # that is found by a period which begins after the day that it starts on
 
 
 def open_archive(store: str | PathLike[str]) -> "Archive":
@@ -29,34 +27,48 @@ def open_archive(store: str | PathLike[str]) -> "Archive":
     return Archive(Store.open(store))
 
 
-class Archive:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+class Archive(Catalog):
+    """Wherever a method takes a video, that is its id, or its path or file name if no other video has the same."""
 
     def __repr__(self) -> str:
         return f"<dynbg_batch.Archive {self.store.place.location}>"
 
-    @cached_property
-    def videos(self) -> pd.DataFrame:
-        """Every video, by its id, as of the first use of this table."""
-        videos = index.read_all(self.store).to_pandas().set_index("id")
-        videos.insert(5, "end", videos["start"] + pd.to_timedelta(videos["duration"], "s").dt.round("us"))
-        recipes = {text: digest(json.loads(text), length=8) for text in videos["recipe"].cat.categories}
-        videos["settings"] = videos["recipe"].map(recipes).astype("str")
-        videos["group"] = (videos["stretch"] + "/" + videos["edition"].astype("str")).where(videos["edition"] > 0)
-        internal = ["content", "head", "retry", "attempts", "edition", "recipe", "unfinished", "untidy"]
-        return videos.drop(columns=internal).sort_values(["camera", "start", "modified"], kind="stable")
+    def _repr_html_(self) -> str:
+        from dynbg_batch.analysis.display import summary_html
 
-    @property
-    def cameras(self) -> list[str]:
-        return sorted(self.videos["camera"].dropna().unique())
+        return summary_html(self)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """Every event by the default rules, as of the first use of this table."""
+        return self.find_events()
+
+    def find_events(
+        self,
+        video: str | None = None,
+        camera: str | None = None,
+        start: Time = None,
+        end: Time = None,
+        *,
+        region: str | None = None,
+        min_area: float = Rules.min_area,
+        min_duration: float = Rules.min_duration,
+        gap: float = Rules.gap,
+        min_travel: float = Rules.min_travel,
+    ) -> pd.DataFrame:
+        """The events of a video, camera, period or region, grouped anew from the stored objects.
+
+        Objects count if they reach `min_area` source pixels, and are large or travel `min_travel` times their size.
+        An event ends after `gap` seconds without one, and is listed if it lasts `min_duration` seconds.
+        """
+        return find_events(self, Rules(min_area, min_duration, gap, min_travel), video, camera, start, end, region)
 
     def video(self, video: str) -> xr.Dataset:
         """One slice for each decoded frame. Of a pending video, the frames that are finished."""
         (part,) = parts = self.parts(video=video)
         found = part.videos[0]
-        dataset = _frames(parts, None, None).drop_vars("video")
-        return dataset.assign_attrs(id=video, path=found.path, status=found.status, start_basis=found.start_basis)
+        dataset = _frames(parts, Period()).drop_vars("video")
+        return dataset.assign_attrs(id=found.id, path=found.path, status=found.status, start_basis=found.start_basis)
 
     def camera(self, name: str, start: Time = None, end: Time = None) -> xr.Dataset:
         """The frames of a camera's files from `start` up to `end`, in time order. Overlapping files are interleaved."""
@@ -64,7 +76,7 @@ class Archive:
         examples = parts or self.parts(camera=name, end=end)[-1:] or self.parts(camera=name)[:1]
         if not examples:
             raise ValueError(f"the camera {name!r} has no finished frames")
-        return _frames(examples, *_period(start, end, examples[0].timezone)).assign_attrs(camera=name)
+        return _frames(examples, Period.between(start, end, examples[0].timezone)).assign_attrs(camera=name)
 
     def objects(
         self, video: str | None = None, camera: str | None = None, start: Time = None, end: Time = None
@@ -101,70 +113,55 @@ class Archive:
             renamed, coordinates, _provenance(parts[0]) | {"stride": parts[0].edition.recipe["snapshot_stride"]}
         )
 
-    def parts(
+    def activity(
+        self,
+        video: str | None = None,
+        camera: str | None = None,
+        start: Time = None,
+        end: Time = None,
+        every: str = "1h",
+    ) -> xr.Dataset:
+        """Lazy: in each bin of time, the seconds `watched` and the shares that were `active` and `foreground`.
+
+        Bins follow the camera's clock, which the coordinate `local` gives. Where nothing was watched, shares are NaN.
+        """
+        return activity.activity(*self._footage(video, camera, start, end), every)
+
+    def heat_map(
         self, video: str | None = None, camera: str | None = None, start: Time = None, end: Time = None
-    ) -> list[Part]:
-        """Where the results lie: of one video, or of a camera's or all videos that reach into a period."""
-        if video is not None:
-            return self._video_parts(video)
-        keys = self.store.keys() if camera is None else self._days(camera, start, end)
-        parts = []
-        for stretch in self.store.read_many(keys):
-            since, until = _period(start, end, stretch.timezone)
-            parts += parts_of(
-                self.store.place, stretch, [v for v in stretch.videos.values() if _reaches(v, since, until)]
-            )
-        return sorted(parts, key=lambda part: (part.camera or "", part.videos[0].start))
+    ) -> xr.DataArray:
+        """Lazy: the share of the judged frames in which each place was foreground. y and x are in source pixels."""
+        return activity.heat_map(*self._footage(video, camera, start, end))
 
-    def _video_parts(self, video: str) -> list[Part]:
-        # The record is read afresh, since a job may have replaced the results.
-        alone = re.fullmatch(r"[a-z0-9_-]+", video) and self.store.read(video_key(video))
-        if not alone and video not in self.videos.index:
-            raise KeyError(f"there is no video with the id {video!r}; archive.videos is indexed by the ids")
-        key = None if alone else self.videos.loc[video, "stretch"]
-        stretch = alone or (self.store.read(key) if isinstance(key, str) else None)
-        found = stretch.videos.get(video) if stretch else None
-        if not (stretch and found and found.frames):
-            path, status, message = self.videos.loc[video, ["path", "status", "message"]]
-            raise ValueError(f"{path} has no results: it is {status}{message and f' ({message})'}")
-        return parts_of(self.store.place, stretch, [found])
+    def scene(
+        self, video: str | None = None, camera: str | None = None, start: Time = None, end: Time = None
+    ) -> np.ndarray:
+        """A stored RGB picture of the scene at the source's size, taken near noon if there is one."""
+        parts, _ = self._footage(video, camera, start, end)
+        return np.asarray(pictures.scene(parts).resize(parts[-1].edition.source_shape[::-1]))
 
-    def _days(self, camera: str, start: Time, end: Time) -> list[str]:
-        keys = self.store.keys(f"cameras/{camera_folder(camera)}")
-        if not keys and camera not in self.cameras:
-            nearest = get_close_matches(camera, self.cameras, n=1)
-            raise KeyError(f"there is no camera {camera!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else ""))
-        since, until = _period(start, end, "UTC")  # near enough to choose days by
-        first = (since - _LONGEST_RECORDING).date().isoformat() if since else ""
-        last = (until + timedelta(days=1)).date().isoformat() if until else "9"
-        return [key for key in keys if first <= key.rpartition("/")[2] <= last]
+    def plot_frame(self, video: str, seconds: float = 0, ax: "Axes | None" = None) -> "Axes":
+        """Draw the frame nearest to a time in a video, with its mask, on axes in source pixels."""
+        from dynbg_batch.analysis.display import plot_frame
 
+        return plot_frame(self.parts(video=video)[0], seconds, ax)
 
-def _period(start: Time, end: Time, zone: str) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
-    def moment(time: Time) -> pd.Timestamp | None:
-        if time is None:
-            return None
-        stamp = pd.Timestamp(time)
-        return stamp if stamp.tzinfo else stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-
-    return moment(start), moment(end)
-
-
-def _reaches(video: Video, since: datetime | None, until: datetime | None) -> bool:
-    if not (video.frames and video.start):
-        return False
-    return not (since and video.start + timedelta(seconds=video.duration) <= since) and not (
-        until and video.start >= until
-    )
+    def _footage(self, video: str | None, camera: str | None, start: Time, end: Time) -> tuple[list[Part], Period]:
+        """Of one view. An archive that has only one needs no name for it."""
+        parts = self.parts(video, camera, start, end)
+        period = Period.between(start, end, parts[-1].timezone) if parts else Period()
+        if not parts or not period.meets(Period.spanning(parts)):
+            raise ValueError("there is no finished footage in this period")
+        if len({part.camera or part.group for part in parts}) > 1:
+            raise ValueError("the archive has several views: name a camera or a video")
+        return parts, period
 
 
 def _within(table: pd.DataFrame, part: Part, start: Time, end: Time) -> pd.DataFrame:
-    since, until = _period(start, end, part.timezone)
-    table = table[table["time"] >= since] if since else table
-    return table[table["time"] < until] if until else table
+    return table[Period.between(start, end, part.timezone).holds(stored_times(table["time"]))]
 
 
-def _frames(parts: list[Part], since: pd.Timestamp | None, until: pd.Timestamp | None) -> xr.Dataset:
+def _frames(parts: list[Part], period: Period) -> xr.Dataset:
     """Reads the times, which make the index. All else is lazy."""
     times, rows = [], []
     for part in parts:
@@ -173,10 +170,7 @@ def _frames(parts: list[Part], since: pd.Timestamp | None, until: pd.Timestamp |
         times.append(part.read("time", slice(first, stop))[rows[-1] - first].astype("datetime64[us]"))
     time, videos = np.concatenate(times), [video for part in parts for video in part.videos]
     order = np.argsort(time, kind="stable")
-    bounds = [
-        bound and np.searchsorted(time[order], bound.tz_convert(None).to_datetime64()) for bound in (since, until)
-    ]
-    order = order[slice(*bounds)]
+    order = order[slice(*np.searchsorted(time[order].view(np.int64), period))]
 
     owners = np.repeat(np.arange(len(parts), dtype=np.int32), [len(each) for each in rows])
     variables = lazy_variables(Selection(parts, owners[order], np.concatenate(rows)[order]), _FRAME_VARIABLES, "time")

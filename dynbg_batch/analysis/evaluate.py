@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from difflib import get_close_matches
 from functools import reduce
 from operator import add
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dynbg_batch.analysis.archive import Archive
+from dynbg_batch.analysis.catalog import clip_name
 from dynbg_batch.analysis.evaluation import Evaluation, compare
 from dynbg_batch.analysis.labels import holds_labels, labels_within, open_labels, size_of
 
@@ -28,31 +28,14 @@ def evaluate(
     place = Path(labels).expanduser()
     if not place.exists():
         raise ValueError(f"there are no labels at {place}")
-    videos = archive.videos if video is None else _chosen(archive.videos, video)
+    videos = archive.videos if video is None else archive.find(video)
     pairs = dict(_paired(videos, place))
     return {key: _evaluate_video(archive, key, its_labels, numbered_from) for key, its_labels in pairs.items()}
 
 
-def _name(path: str) -> str:
-    """CDnet keeps a clip's frames in NAME/input."""
-    place = PurePosixPath(Path(path).as_posix())
-    return place.parent.name if place.name == "input" else place.stem
-
-
-def _chosen(videos: pd.DataFrame, video: str) -> pd.DataFrame:
-    if video in videos.index:
-        return videos.loc[[video]]
-    spellings = [(path, Path(path).name, _name(path)) for path in videos["path"]]
-    chosen = videos[[video in names or str(Path(video).absolute()) in names for names in spellings]]
-    if chosen.empty:
-        nearest = get_close_matches(video, [name for _, name, _ in spellings], n=1)
-        raise ValueError(f"the store has no video {video!r}" + "".join(f"; did you mean {n!r}?" for n in nearest))
-    return chosen
-
-
 def _paired(videos: pd.DataFrame, place: Path) -> Iterator[tuple[str, Path]]:
     sets = labels_within(place) if place.is_dir() and not (place / "groundtruth").is_dir() else {}
-    names = videos["path"].map(_name)
+    names = videos["path"].map(clip_name)
     if not names.isin(sets.keys()).any():
         if not holds_labels(place):
             found = f"its labels are for {', '.join(list(sets)[:5])}" if sets else "it holds no images"

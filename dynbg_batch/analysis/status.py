@@ -29,7 +29,7 @@ def status(store: Store) -> dict[str, Any]:
         "store": store.place.location,
         "jobs": [{"host": job.machine.split()[0], "pid": job.pid} for job in read_leases(store) if not job.has_died()],
         "videos": _counts(videos),
-        "cameras": [_camera(name, videos.filter(own[name])) for name in names],
+        "cameras": [camera_status(name, videos.filter(own[name])) for name in names],
         "problems": [problem | {"message": problem["message"] or "it is not finished yet"} for problem in problems],
     }
 
@@ -39,7 +39,7 @@ def _counts(videos: pa.Table) -> dict[str, int]:
     return {name: counts[name] for name in STATUSES}
 
 
-def _camera(name: str | None, videos: pa.Table) -> dict[str, Any]:
+def camera_status(name: str | None, videos: pa.Table) -> dict[str, Any]:
     covered = videos.filter(pc.field("frames") > 0).sort_by("start")
     starts = covered["start"].cast(pa.int64()).to_numpy() / 1e6
     duration, frames, rate = (covered[column].to_numpy() for column in ("duration", "frames", "rate"))

@@ -12,7 +12,7 @@ from dynbg_batch.pipeline.context import Pass
 from dynbg_batch.pipeline.scratch import SegmentFiles, tile_name
 from dynbg_batch.pipeline.steps import Surveyed
 from dynbg_batch.store.records import Video
-from dynbg_batch.store.schema import HEAT_CELL, VARIABLES, Quality, Variable, snapshot_variable
+from dynbg_batch.store.schema import VARIABLES, Quality, Variable, snapshot_variable, sum_cells
 
 Rows = tuple[str, Variable, np.ndarray]
 
@@ -50,7 +50,7 @@ def rows_of(work: Pass, video: Video, segment: Surveyed) -> Iterator[Rows]:
         object_box=np.column_stack([objects[edge] for edge in ("top", "left", "bottom", "right")]),
         object_area=objects["area"],
         object_centre=np.column_stack([objects["y"], objects["x"]]),
-        heat=_sum_cells(heat)[None],
+        heat=sum_cells(heat)[None],
         heat_rows=np.array([[segment.first, segment.stop]]),
     )
     yield from _pictures(work, files, segment, np.where(counts > 0, areas, 0))
@@ -71,12 +71,6 @@ def _images(work: Pass, files: SegmentFiles, batch: int, detection: Detection) -
         yield from _named(score=detection.score)
     if work.context.keep_frames:
         yield from _named(**files.whole_frames(batch, 0, len(detection.mask))._asdict())
-
-
-def _sum_cells(counts: np.ndarray) -> np.ndarray:
-    for axis, side in enumerate(counts.shape):
-        counts = np.add.reduceat(counts, np.arange(0, side, HEAT_CELL), axis=axis)
-    return counts
 
 
 def _pictures(work: Pass, files: SegmentFiles, segment: Surveyed, activity: np.ndarray) -> Iterator[Rows]:

@@ -74,3 +74,10 @@ def snapshot_variable(dimensions: tuple[str, ...], dtype: np.dtype) -> Variable:
 def attributes(name: str) -> dict[str, Any]:
     described = {"long_name": VARIABLES[name].description} if name in VARIABLES else {}
     return described | _ATTRIBUTES.get(name, {})
+
+
+def sum_cells(counts: np.ndarray) -> np.ndarray:
+    """The sums of an image over the squares of `heat`."""
+    for axis, side in enumerate(counts.shape):
+        counts = np.add.reduceat(counts, np.arange(0, side, HEAT_CELL), axis=axis)
+    return counts
