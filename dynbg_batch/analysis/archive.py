@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from dynbg_batch.analysis import activity, pictures
-from dynbg_batch.analysis.catalog import Catalog, Period, Time, stored_times
+from dynbg_batch.analysis.catalog import Catalog, Period, Time, check_one_view, stored_times
 from dynbg_batch.analysis.events import Rules, find_events
 from dynbg_batch.analysis.series import Selection, lazy_variables
 from dynbg_batch.store.parts import Part
@@ -146,14 +146,32 @@ class Archive(Catalog):
 
         return plot_frame(self.parts(video=video)[0], seconds, ax)
 
+    def report(
+        self,
+        out: str | PathLike[str] = "report.html",
+        camera: str | None = None,
+        start: Time = None,
+        end: Time = None,
+        *,
+        days: int | None = None,
+        title: str | None = None,
+        pictures: int | None = None,
+        overwrite: bool = False,
+        **rules: float,
+    ) -> str:
+        """Do what `dynbg report` does, and return where the page is. `rules` are those of `find_events`."""
+        from dynbg_batch.analysis.report.page import write_report
+
+        chosen = {"camera": camera, "start": start, "end": end, "days": days, "title": title, "pictures": pictures}
+        return write_report(self, out, Rules(**rules), overwrite, **chosen)
+
     def _footage(self, video: str | None, camera: str | None, start: Time, end: Time) -> tuple[list[Part], Period]:
         """Of one view. An archive that has only one needs no name for it."""
         parts = self.parts(video, camera, start, end)
         period = Period.between(start, end, parts[-1].timezone) if parts else Period()
         if not parts or not period.meets(Period.spanning(parts)):
             raise ValueError("there is no finished footage in this period")
-        if len({part.camera or part.group for part in parts}) > 1:
-            raise ValueError("the archive has several views: name a camera or a video")
+        check_one_view(parts)
         return parts, period
 
 

@@ -97,6 +97,11 @@ class UnknownName(KeyError, ValueError):
         return self.message
 
 
+def check_one_view(parts: list[Part]) -> None:
+    if len({part.camera or part.group for part in parts}) > 1:
+        raise ValueError("the store has several cameras or stand-alone videos here: name a camera or a video")
+
+
 def clip_name(path: str) -> str:
     """A recording's name without its folders and extension. CDnet keeps a clip's frames in NAME/input."""
     place = PurePosixPath(Path(path).as_posix())
@@ -154,7 +159,10 @@ class Catalog:
         With `whole`, each part also holds the other videos of its day.
         """
         if video is not None:
-            return self._video_parts(video)
+            parts = self._video_parts(video)
+            if camera not in (None, parts[0].camera):
+                raise ValueError(f"{parts[0].videos[0].path} is not a recording of the camera {camera!r}")
+            return parts
         parts = []
         for stretch in self.store.read_many(self._stretches(camera, start, end)):
             period = Period.between(start, end, stretch.timezone)

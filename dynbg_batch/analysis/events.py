@@ -28,6 +28,8 @@ from dynbg_batch.store.records import Video, camera_folder
 LARGE = 0.01
 """The share of the picture from which an object counts even though it stays in place."""
 
+REGION_SEPARATOR = " | "
+
 _FEWEST_SIGHTINGS = 4  # of a small object; three glints can lie in a row by chance
 _CONTEXT_SECONDS = 10  # beyond a period, where its events may go on
 
@@ -58,8 +60,6 @@ def find_events(
 ) -> pd.DataFrame:
     """The events that reach into a video or a period. They are whole, just as in the table of the entire archive."""
     parts = catalog.parts(video, camera, start, end, whole=True)
-    if video is not None and camera not in (None, parts[0].camera):
-        raise ValueError(f"{parts[0].videos[0].path} is not a recording of the camera {camera!r}")
     limit = Period() if video is None else Period.spanning(parts)
     known = sorted({name for part in parts for name in watched_regions(part)})
     if region is not None and parts and region not in known:
@@ -184,9 +184,10 @@ def _table(
             "peak": utc(peak),
             "peak_video": text(ids, peak["video"]),
             "peak_s": peak["seconds"],
+            "peak_frame": peak["frame"].astype(int),
             "area": (peak["area"] * scale.prod(axis=1)).round().astype(int),
             **dict(zip(("top", "left", "bottom", "right"), box.T, strict=True)),
-            "regions": text((", ".join(compress(regions, touched)) for touched in mixes), mix),
+            "regions": text((REGION_SEPARATOR.join(compress(regions, touched)) for touched in mixes), mix),
             "path": text((video.path for video in videos), first["video"]),
             "timezone": text((part.timezone for part in owners), first["video"]),
         }

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from dynbg_batch.store.parts import Part
 from dynbg_batch.store.records import Video
-from dynbg_batch.video.find import Source, find, fingerprint, has_grown
+from dynbg_batch.video.find import find, fingerprint, has_grown
 
 MARK = np.array([255, 200, 0], np.uint8)
 """The colour of outlines: rare in water, sky and leaves, and plain to the colour-blind."""
@@ -20,7 +21,7 @@ class SourceGone(OSError):
 
 def check_source(video: Video) -> None:
     """Recorders delete their files, and use the names again."""
-    source: Source = find([video.path])[0]
+    source = find([video.path])[0]
     if source.problem:
         raise SourceGone(f"the recording {video.path} is gone or cannot be read: {source.problem}")
     if fingerprint(source).content != video.content and not has_grown(source, video.head, video.size):
@@ -75,3 +76,15 @@ def marked(picture: np.ndarray, mask: np.ndarray, tint: bool) -> np.ndarray:
     if tint:
         view[inside] = (view[inside] * 0.65 + MARK * 0.35).astype(np.uint8)
     return picture
+
+
+def captioned(picture: np.ndarray, text: str) -> np.ndarray:
+    image, size = Image.fromarray(picture), max(picture.shape[0] // 25, 10)
+    place, font = (size // 2, image.height - size // 2), ImageFont.load_default(size)
+    ImageDraw.Draw(image).text(place, text, tuple(MARK), font, "ld", stroke_width=2, stroke_fill="black")
+    return np.asarray(image)
+
+
+def encoded(image: Image.Image, format: str, **options: Any) -> bytes:
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()

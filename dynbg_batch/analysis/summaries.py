@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from dynbg_batch.analysis.cache import Arrays, cached
 from dynbg_batch.analysis.catalog import Period
 from dynbg_batch.store.parts import Part
 from dynbg_batch.store.schema import HEAT_CELL, Quality, sum_cells
@@ -63,7 +64,22 @@ def heat(part: Part, period: Period) -> Heat:
             if chosen[rows].any():
                 counts += sum_cells(part.read("mask", rows)[chosen[rows]].sum(axis=0, dtype=np.uint32))
     pixels = sum_cells(np.ones(part.edition.shape, np.uint32))
-    return Heat(counts / pixels, np.count_nonzero(chosen & (part.read("quality") == Quality.OK)))
+    return Heat(counts / pixels, int(np.count_nonzero(chosen & (part.read("quality") == Quality.OK))))
+
+
+@cached
+def overview(part: Part) -> Arrays:
+    """The heat of the whole part, and the starts and ends of the runs of frames that could not be judged."""
+    unjudged = chosen_rows(part, Period()) & (part.read("quality") != Quality.OK)
+    runs = [np.empty((0, 2), np.int64)]
+    for video in part.videos:
+        rows = slice(video.first, video.first + video.frames)
+        if unjudged[rows].any():
+            times = part.read("time", rows)
+            changes = np.flatnonzero(np.diff(unjudged[rows], prepend=False, append=False))
+            runs.append(np.append(times, times[-1] + round(1e6 / video.rate))[changes].reshape(-1, 2))
+    foreground, frames = heat(part, Period())
+    return {"foreground": foreground.astype(np.float32), "frames": np.array(frames), "unjudged": np.concatenate(runs)}
 
 
 def grid_shape(part: Part) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dynbg_batch.cli import demo, evaluate, run, status
+from dynbg_batch.cli import demo, evaluate, events, export, report, run, status
 from dynbg_batch.cli.console import plain_errors
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(demo.demo)
 app.command()(status.status)
+app.command()(events.events)
+app.add_typer(export.app, name="export")
+app.command()(report.report)
 app.command()(evaluate.evaluate)
 
 

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 import av
 import numpy as np
+
+_TICK = Fraction(1, 90_000)
 
 
 def write_video(
@@ -18,8 +20,12 @@ def write_video(
     pix_fmt: str = "yuv420p",
     options: dict[str, str] | None = None,
     format: str | None = None,
+    seconds: Iterable[float] | None = None,
 ) -> Path:
-    """Encode RGB, 8-bit grey or 16-bit grey pictures. `options` go to FFmpeg's encoder and container."""
+    """Encode RGB, 8-bit grey or 16-bit grey pictures. `options` go to FFmpeg's encoder and container.
+
+    Pictures follow each other at `rate`, unless `seconds` gives the time of each.
+    """
     pictures = iter(pictures)
     first = next(pictures)
     layout = "rgb24" if first.ndim == 3 else "gray" if first.dtype == np.uint8 else "gray16le"
@@ -31,7 +37,12 @@ def write_video(
         encoder = stream.codec_context
         encoder.height, encoder.width = first.shape[:2]
         encoder.pix_fmt = pix_fmt
-        for picture in chain([first], pictures):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), layout)))
+        if seconds is not None:
+            encoder.time_base = _TICK
+        for picture, time in zip(chain([first], pictures), repeat(None) if seconds is None else seconds, strict=False):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), layout)
+            if time is not None:
+                frame.pts, frame.time_base = round(time / _TICK), _TICK
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return Path(path)
