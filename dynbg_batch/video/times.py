@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dynbg_batch.video.files import VideoError
-from dynbg_batch.video.find import Source
+from dynbg_batch.video.find import Source, images_in
 
 if TYPE_CHECKING:
     from dynbg_batch.video.probe import Info
@@ -51,6 +51,9 @@ class Start(NamedTuple):
 def start_time(source: Source, zone: tzinfo, pattern: str | None, info: Callable[[], "Info"]) -> Start:
     """`info` opens the file, so it is called only if the name does not settle the matter."""
     named = named_time(source.path, pattern)
+    if named is None and source.images:
+        with suppress(OSError, IndexError):  # the folder may be gone by now
+            named = named_time(images_in(source.path)[0].path, pattern)
     if named is None:
         return next(_other_evidence(source, info))
     if named.tzinfo:

@@ -108,6 +108,12 @@ def test_the_missing_hour_is_read_from_a_clock_not_yet_put_forward():
     assert start_of("/data/20260329_023000.mp4").time == datetime(2026, 3, 29, 1, 30, tzinfo=UTC)
 
 
+def test_a_folder_of_images_starts_with_its_first(tmp_path):
+    for name in ("20260301_060600.jpg", "20260301_060500.jpg"):
+        (tmp_path / name).touch()
+    assert start_time(find([tmp_path])[0], UTC, None, pytest.fail) == (SIX.replace(tzinfo=UTC), "name")
+
+
 def test_metadata_comes_second(tmp_path):
     with av.open(write_video(tmp_path / "a.mp4", pictures()[:2])) as old, av.open(tmp_path / "b.mp4", "w") as new:
         new.metadata["creation_time"] = "2026-03-01T06:05:00Z"
