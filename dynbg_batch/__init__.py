@@ -13,7 +13,7 @@ _HOMES = {
     "SILK": "models.paper.learners",
     "evaluate": "analysis.evaluate",
     "open_archive": "analysis.archive",
-    "run": "pipeline.driver",
+    "run": "api",
     "synthesize": "models.paper.texture",
 }
 

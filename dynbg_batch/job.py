@@ -100,7 +100,8 @@ class Camera(Section):
 class Job(Section):
     out: Place = Field(description="The store")
     cameras: tuple[Camera, ...]
-    report: Place | None = Field(None, description="Where `dynbg run` writes a report after each run")
+    report: Place | None = Field(None, description="Where to write a report after each run: an .html file or a folder")
+    report_days: int = Field(90, ge=1, le=100_000, description="How many of the last days of footage it covers")
     redo: bool = Field(False, description="Recompute the inputs that were done with other settings")
     keep_old: bool = Field(False, description="Leave what was done with other settings, and use these from now on")
     workers: int | None = Field(None, ge=1, le=1024, description="Processes of the local cluster")

@@ -30,6 +30,7 @@ LARGE = 0.01
 
 REGION_SEPARATOR = " | "
 
+_SPECK = 2e-4  # of the picture. Smaller objects must travel as far as this one, for their outlines jitter as much.
 _FEWEST_SIGHTINGS = 4  # of a small object; three glints can lie in a row by chance
 _CONTEXT_SECONDS = 10  # beyond a period, where its events may go on
 
@@ -41,7 +42,7 @@ class Rules:
     min_area: float = 0  # source pixels that an object must reach
     min_duration: float = 0  # seconds that an event must last
     gap: float = 2  # seconds of calm that end an event
-    min_travel: float = 2  # how far a small object must get, in its own sizes
+    min_travel: float = 1.5  # how far a small object must get, in its own sizes
 
     def __post_init__(self) -> None:
         for field, value in zip(fields(self), astuple(self), strict=True):
@@ -115,24 +116,32 @@ def events_of(parts: Sequence[Part], rules: Rules, region: str | None = None) ->
     source_shapes = np.array([(video.height, video.width) for video in videos]).reshape(-1, 2)
     scales = source_shapes / shapes
 
-    seen_in, area = tracks.peak["video"], tracks.total_area / tracks.sightings
-    travels = tracks.travel >= rules.min_travel * np.sqrt(area)
-    travels &= (tracks.sightings >= _FEWEST_SIGHTINGS) | (rules.min_travel == 0)
-    large = area >= LARGE * shapes.prod(axis=1)[seen_in]
+    seen_in = tracks.peak["video"]
     big_enough = (tracks.peak["area"] * scales.prod(axis=1)[seen_in]).round() >= rules.min_area
-    tracks = tracks.take(clock.persists(tracks) & (travels | large) & big_enough)
-
-    tracks = tracks.take(np.lexsort([tracks.first["time"], series[tracks.first["video"]]]))
-    own = series[tracks.first["video"]]
-    reach = pd.Series(tracks.last["time"]).groupby(own).cummax().groupby(own).shift().to_numpy()
-    calm = (tracks.first["time"] - reach) / 1e6 - 1 / clock.rate[tracks.first["video"]]
-    events = tracks.merge(np.cumsum(~(calm <= rules.gap + 1e-3)))
+    matters = _travels_or_is_large(tracks, shapes.prod(axis=1)[seen_in], rules.min_travel)
+    events = _grouped(tracks.take(clock.persists(tracks) & matters & big_enough), series, clock, rules.gap)
 
     kept = events.last["time"] - events.first["time"] >= math.floor(rules.min_duration * 1e6)
     if region is not None:
         kept &= events.regions[:, regions.index(region)] if region in regions else False
     prefixes = np.array(names, object).repeat([len(part.videos) for part in parts])
     return _table(events.take(kept), videos, owners, prefixes, scales, regions)
+
+
+def _travels_or_is_large(tracks: Tracks, pixels: np.ndarray, min_travel: float) -> np.ndarray:
+    """Leaves in a gust and the digits of a clock do neither. `pixels` is the size of each track's picture."""
+    size = np.sqrt(np.maximum(tracks.peak["area"], _SPECK * pixels))
+    travel = np.where(tracks.sightings >= _FEWEST_SIGHTINGS, tracks.travel, 0)
+    return (travel >= min_travel * size) | (tracks.total_area >= LARGE * pixels * tracks.sightings)
+
+
+def _grouped(tracks: Tracks, series: np.ndarray, clock: Clock, gap: float) -> Tracks:
+    """Merges the tracks of each series that no calm longer than `gap` parts."""
+    tracks = tracks.take(np.lexsort([tracks.first["time"], series[tracks.first["video"]]]))
+    own = series[tracks.first["video"]]
+    last_seen = pd.Series(tracks.last["time"]).groupby(own).cummax().groupby(own).shift().to_numpy()  # NaN at first
+    calm = (tracks.first["time"] - last_seen) / 1e6 - 1 / clock.rate[tracks.first["video"]]
+    return tracks.merge(np.cumsum(~(calm <= gap + 1e-3)))
 
 
 def _gathered(parts: Sequence[Part], regions: list[str]) -> Tracks:

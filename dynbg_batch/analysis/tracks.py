@@ -26,6 +26,7 @@ PERSIST_SECONDS = 0.4
 _SAME_PLACE = 0.5  # of an object's longer side: how far an edge of its box may move in one link
 _LONGEST_LEAP = 8  # of that side
 _STEADY = 0.3  # of a leap: how much the next may differ from it
+_TURNED_BACK = 1 / 3
 _FRAME_APART = 2**16  # further than any two boxes, so that a search stays within one frame
 _OBJECTS_AT_ONCE = 2**18
 
@@ -86,9 +87,12 @@ class Tracks(NamedTuple):
 
     @property
     def travel(self) -> np.ndarray:
-        """In pixels. Both of two opposite edges must have moved, so growing and shrinking in place is no travel."""
-        swept = self.high - self.low
-        return np.hypot(*np.minimum(swept[:, :2], swept[:, 2:]).T)
+        """Pixels from where it began to where it ended, or a part of its sweep if it turned back as a branch does."""
+        # Both of two opposite edges must have moved, so growing and shrinking in place is no travel.
+        ranges, shifts = self.high - self.low, self.last["box"] - self.first["box"]
+        sweep = np.hypot(*np.minimum(ranges[:, :2], ranges[:, 2:]).T)
+        net = np.hypot(*(shifts[:, :2] + shifts[:, 2:]).T) / 2
+        return np.clip(net, _TURNED_BACK * sweep, sweep)
 
 
 class Clock(NamedTuple):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to put the clip and its results.")] = Path("dynbg-demo"),
 ) -> None:
-    """Make a clip of boats on moving water, find them, and print the score."""
+    """Make a clip of boats on moving water, find them, print the score and write a report."""
     from dynbg_batch.analysis.archive import open_archive
     from dynbg_batch.analysis.evaluation import compare
     from dynbg_batch.job import make_job
@@ -29,7 +29,8 @@ def demo(
     if status := run_and_report(make_job(clip, out=store, camera="harbour")):
         raise typer.Exit(status)
 
-    masks = open_archive(store).camera("harbour")["mask"].values
+    archive = open_archive(store)
+    masks = archive.camera("harbour")["mask"].values
     score, shown = compare(masks, scene.truths()), scene.frames * 9 // 20
     _save_side_by_side(folder / "frame-and-mask.png", scene.picture(shown), masks[shown])
     console.print(
@@ -38,7 +39,8 @@ def demo(
         f"  The clip              {clip}\n"
         f"  A frame and its mask  {folder / 'frame-and-mask.png'}\n"
         f"  The events            dynbg events {shlex.quote(str(store))}\n"
-        f"  From Python           dynbg_batch.open_archive({str(store)!r})"
+        f"  From Python           dynbg_batch.open_archive({str(store)!r})\n"
+        f"  The report            {Path(archive.report(folder / 'report.html')).as_uri()}"
     )
 
 

@@ -24,7 +24,7 @@ MinArea = Annotated[float | None, _option("PIXELS", "Only objects that reach thi
 MinDuration = Annotated[float | None, _option("SECONDS", "Only events that last this long. Default: 0.")]
 Gap = Annotated[float | None, _option("SECONDS", "The calm that ends an event. Default: 2.")]
 MinTravel = Annotated[
-    float | None, _option("SIZES", "How far a small object must get, in its own sizes; 0 keeps all. Default: 2.")
+    float | None, _option("SIZES", "How far a small object must get, in its own sizes; 0 keeps all. Default: 1.5.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 

@@ -68,6 +68,7 @@ def run(
 
 def run_and_report(job: "Job", client: "Client | None" = None) -> int:
     """Run a job, print its summary, write the report if it asks for one, and give the exit status."""
+    from dynbg_batch.api import report_on
     from dynbg_batch.pipeline.driver import run_job
 
     try:
@@ -76,4 +77,6 @@ def run_and_report(job: "Job", client: "Client | None" = None) -> int:
         errors.print("Interrupted. What was finished is kept, and the same command goes on from there.")
         return INTERRUPTED
     console.print(str(summary))
+    if page := report_on(job):
+        console.print(f"Report: {page}")
     return summary.exit_status

@@ -7,15 +7,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dynbg_batch.job import Inputs, Job, JobError, make_job
+from dynbg_batch.job import Job, JobError
 from dynbg_batch.pipeline import preflight
 from dynbg_batch.pipeline.context import Context, JobFailed
-from dynbg_batch.pipeline.estimate import Estimate, estimate
 from dynbg_batch.pipeline.plan import Backlog, assign, compare, is_gone, open_store
 from dynbg_batch.pipeline.progress import Progress
 from dynbg_batch.pipeline.summary import Summary, summarise
@@ -29,28 +28,6 @@ from dynbg_batch.units import count_text
 
 if TYPE_CHECKING:
     from distributed import Client
-
-__all__ = ["JobFailed", "run", "run_job"]
-
-
-def run(
-    inputs: Inputs,
-    out: Any = None,
-    *,
-    client: "Client | None" = None,
-    progress: bool = True,
-    dry_run: bool = False,
-    **options: Any,
-) -> Summary | Estimate:
-    """Do what `dynbg run` does.
-
-    `inputs` are files, folders or one job file, and `out` is the store. The options have the names of a job file:
-    `run("clips", "out.zarr", camera="pier", sensitivity=0.6)`. Without a `client` or a `scheduler`, the job starts a
-    local cluster. Raises JobError for a mistake in the job, and JobFailed if it has to stop. Damaged and failed
-    videos raise nothing: the summary lists them.
-    """
-    job = make_job(inputs, out=out, **options)
-    return estimate(job) if dry_run else run_job(job, client, progress)
 
 
 def run_job(job: Job, client: "Client | None" = None, progress: bool = True) -> Summary:
