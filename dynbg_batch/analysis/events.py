@@ -31,6 +31,7 @@ LARGE = 0.01
 REGION_SEPARATOR = " | "
 
 _SPECK = 2e-4  # of the picture. Smaller objects must travel as far as this one, for their outlines jitter as much.
+_SWING_SECONDS = 1.5  # one swing of a branch looks like travel, so what is seen more briefly must get further
 _FEWEST_SIGHTINGS = 4  # of a small object; three glints can lie in a row by chance
 _CONTEXT_SECONDS = 10  # beyond a period, where its events may go on
 
@@ -118,7 +119,7 @@ def events_of(parts: Sequence[Part], rules: Rules, region: str | None = None) ->
 
     seen_in = tracks.peak["video"]
     big_enough = (tracks.peak["area"] * scales.prod(axis=1)[seen_in]).round() >= rules.min_area
-    matters = _travels_or_is_large(tracks, shapes.prod(axis=1)[seen_in], rules.min_travel)
+    matters = _travels_or_is_large(tracks, clock, shapes.prod(axis=1)[seen_in], rules.min_travel)
     events = _grouped(tracks.take(clock.persists(tracks) & matters & big_enough), series, clock, rules.gap)
 
     kept = events.last["time"] - events.first["time"] >= math.floor(rules.min_duration * 1e6)
@@ -128,11 +129,12 @@ def events_of(parts: Sequence[Part], rules: Rules, region: str | None = None) ->
     return _table(events.take(kept), videos, owners, prefixes, scales, regions)
 
 
-def _travels_or_is_large(tracks: Tracks, pixels: np.ndarray, min_travel: float) -> np.ndarray:
+def _travels_or_is_large(tracks: Tracks, clock: Clock, pixels: np.ndarray, min_travel: float) -> np.ndarray:
     """Leaves in a gust and the digits of a clock do neither. `pixels` is the size of each track's picture."""
     size = np.sqrt(np.maximum(tracks.peak["area"], _SPECK * pixels))
     travel = np.where(tracks.sightings >= _FEWEST_SIGHTINGS, tracks.travel, 0)
-    return (travel >= min_travel * size) | (tracks.total_area >= LARGE * pixels * tracks.sightings)
+    doubt = np.clip(_SWING_SECONDS / clock.seen(tracks), 1, 2)
+    return (travel >= min_travel * doubt * size) | (tracks.total_area >= LARGE * pixels * tracks.sightings)
 
 
 def _grouped(tracks: Tracks, series: np.ndarray, clock: Clock, gap: float) -> Tracks:
@@ -178,7 +180,7 @@ def _table(
     ids, scale = [video.id for video in videos], scales[peak["video"]]
     stamps = pd.Series(np.datetime_as_string(first["time"].astype("datetime64[us]"), "ms", "UTC"), dtype="str")
     box = np.hstack([events.low[:, :2] * scale, events.high[:, 2:] * scale]).round().astype(int)
-    mixes, mix = np.unique(events.regions, axis=0, return_inverse=True) if regions else ([[]], 0 * first["video"])
+    mixes, mix = np.unique(events.regions, axis=0, return_inverse=True)
     return pd.DataFrame(
         {
             "id": text(prefixes, first["video"]) + "_" + stamps.str.replace("[-:]", "", regex=True),

@@ -40,7 +40,7 @@ class Excerpt(NamedTuple):
 def excerpts(parts: Iterable[Part], period: Period, joined: bool = True) -> list[Excerpt]:
     """The frames of a period, in time order. When they are `joined`, what a file repeats of the last is left out."""
     reaching = [(part, video) for part in parts for video in part.videos if period.meets(Period.of(video))]
-    found = []
+    found: list[Excerpt] = []
     for part, video in sorted(reaching, key=lambda pair: Period.of(pair[1])):
         times = part.read("time", slice(video.first, video.first + video.frames))
         # A start is known only to the second, so files that seem to overlap a little may not.

@@ -56,7 +56,8 @@ def masks(part: Part, video: Video, frames: range) -> Iterator[np.ndarray]:
 def enlarged(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if mask.shape == shape[:2]:
         return mask
-    return np.asarray(Image.fromarray(mask.view(np.uint8)).resize(shape[1::-1], Image.Resampling.NEAREST)).view(bool)
+    image = Image.fromarray(mask.view(np.uint8)).resize((shape[1], shape[0]), Image.Resampling.NEAREST)
+    return np.asarray(image).view(bool)
 
 
 def marked(picture: np.ndarray, mask: np.ndarray, tint: bool) -> np.ndarray:

@@ -91,6 +91,7 @@ def add_heat(heats: Iterable[Heat], shape: tuple[int, int]) -> Heat:
     """Grids of another shape, from before the camera's resolution or the scale changed, are resampled."""
     total, frames = np.zeros(shape), 0
     for each in heats:
-        total += Image.fromarray(each.foreground.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX)
+        image = Image.fromarray(each.foreground.astype(np.float32))
+        total += np.asarray(image.resize(shape[::-1], Image.Resampling.BOX))
         frames += each.frames
     return Heat(total, frames)

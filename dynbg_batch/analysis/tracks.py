@@ -111,8 +111,12 @@ class Clock(NamedTuple):
     def ticks(self, sightings: np.ndarray) -> np.ndarray:
         return self.first_tick[sightings["video"]] + sightings["frame"]
 
+    def seen(self, tracks: Tracks) -> np.ndarray:
+        """For how many seconds."""
+        return tracks.sightings / self.rate[tracks.first["video"]]
+
     def persists(self, tracks: Tracks) -> np.ndarray:
-        return tracks.sightings >= PERSIST_SECONDS * self.rate[tracks.first["video"]]
+        return self.seen(tracks) >= PERSIST_SECONDS
 
 
 def concatenate(pieces: Sequence[Tracks]) -> Tracks:

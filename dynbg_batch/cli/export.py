@@ -11,7 +11,6 @@ from dynbg_batch.cli.console import FAILED, console, errors
 from dynbg_batch.units import count_text, printable
 
 if TYPE_CHECKING:
-
     from dynbg_batch.analysis.catalog import Catalog
     from dynbg_batch.analysis.export import Excerpt
 

@@ -26,7 +26,7 @@ def report(
     min_travel: options.MinTravel = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
     pictures: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="How many events get a picture. Default: 1000.")
+        int | None, typer.Option(metavar="N", min=0, help="How many events get a picture. Default: 600.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is not such a report.")] = False,
 ) -> None:

@@ -142,7 +142,6 @@ class View {
     return element("div", { className: "scene", style }, ...children);
   }
 
-  /** All uses of the scene share one decoded copy, since the browser keeps it by its address. */
   sceneImages() { return this.scene ? [element("img", { src: this.scene, alt: "The scene" })] : []; }
 
   drawHeat() {
@@ -164,6 +163,7 @@ class View {
     const days = this.midnights.length - 1, first = this.monthOf(0), last = this.monthOf(days - 1);
     this.month = month;
     const shown = month > first ? [month - 1, month] : [month];
+    this.parts.flaws.hidden = !this.gaps.length && !this.badFiles.length;
     this.parts.earlier.disabled = shown[0] <= first;
     this.parts.later.disabled = month >= last;
     this.parts.earlier.hidden = this.parts.later.hidden = last - first < 2;

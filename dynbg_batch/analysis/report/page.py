@@ -21,7 +21,7 @@ from dynbg_batch.store import index
 from dynbg_batch.store.place import Folder, Place, place
 from dynbg_batch.units import count_text
 
-PICTURES = 1000
+PICTURES = 600
 """About 10 MB, so that a report can be sent by mail."""
 
 MOST_EVENTS = 1_000_000

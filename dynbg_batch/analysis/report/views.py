@@ -19,7 +19,7 @@ from dynbg_batch.analysis.status import camera_status
 from dynbg_batch.store.parts import Part
 from dynbg_batch.store.schema import HEAT_CELL
 
-HEAT_COLOURS = np.array([(255, 237, 120, 0), (255, 214, 70, 150), (250, 130, 35, 200), (205, 25, 45, 230)])
+HEAT_COLOURS = np.array([(255, 237, 120, 0), (255, 214, 70, 110), (250, 130, 35, 160), (215, 30, 45, 190)])
 """RGBA, from no activity to the most."""
 
 
