@@ -86,7 +86,9 @@ def _variables(starts, frames, rate, objects):
     pictured = large[np.unique(large // (4 * rate), return_index=True)[1]]
     jpegs = [_jpeg(SHAPE[1])] + [_jpeg(320)] * len(pictured)
     return {
-        "time": np.concatenate([round(start.timestamp() * 1e6) + (seconds * 1e6).round().astype(int) for start in starts]),
+        "time": np.concatenate(
+            [round(start.timestamp() * 1e6) + (seconds * 1e6).round().astype(int) for start in starts]
+        ),
         "seconds": np.tile(seconds, len(starts)),
         "quality": np.zeros(total),
         "area": np.bincount(rows, area, total),
@@ -125,7 +127,9 @@ def busy_days(cameras, days, events, rate=5, sightings=20, flickers=10_000, zone
             firsts = slot * random.choice(slots, events, replace=False, p=daylight / daylight.sum())
             corners = random.integers([100, 0], [240, 360], (events, 2))
             boxes = np.hstack([corners, corners + random.integers([6, 12], [14, 30], (events, 2))])
-            boats = [moving(first, sightings, box, (0, 80 / sightings)) for first, box in zip(firsts, boxes, strict=True)]
+            boats = [
+                moving(first, sightings, box, (0, 80 / sightings)) for first, box in zip(firsts, boxes, strict=True)
+            ]
             spots = random.integers([0, 0, 0], [len(files) * frames, 80, 470], (flickers, 3))
             yield {
                 "camera": camera,
