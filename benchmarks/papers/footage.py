@@ -48,8 +48,9 @@ def decode(path: Path, stop: int | None = None, scale: int = 1) -> Frames:
 
 def encoded(pictures: Iterable[Bytes]) -> Frames:
     """Generated pictures, as they come back from an H.264 file."""
+    options = {"crf": "20", "x264-params": "threads=1:no-asm=1"}  # otherwise the file differs from run to run
     with tempfile.TemporaryDirectory() as folder:
-        return decode(write_video(Path(folder) / "clip.mp4", pictures, options={"crf": "20"}))
+        return decode(write_video(Path(folder) / "clip.mp4", pictures, options=options))
 
 
 def real_labels(path: Path, start: int, stop: int) -> Bytes:
