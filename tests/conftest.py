@@ -7,6 +7,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
+from distributed import Client, LocalCluster
 
 from dynbg_batch.video.scenes import Boat, Scene
 
@@ -30,6 +31,16 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("there is no real footage in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @pytest.fixture(scope="session")

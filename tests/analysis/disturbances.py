@@ -6,6 +6,10 @@ from PIL import Image, ImageDraw, ImageFont
 RATE = 25
 
 
+def unchanged(index, picture):
+    return picture
+
+
 def dimmed(index, picture):
     return picture * 0.3
 
