@@ -18,7 +18,7 @@ from dynbg_batch.store.parts import Part
 from dynbg_batch.store.records import Video
 
 BRIDGE_SECONDS = 1.0
-"""How long an object may be lost and still be taken up again where it was."""
+"""How long an object may be lost and still be taken up again."""
 
 PERSIST_SECONDS = 0.4
 """An object that is seen for less than this is a flicker."""
@@ -27,6 +27,7 @@ _SAME_PLACE = 0.5  # of an object's longer side: how far an edge of its box may 
 _LONGEST_LEAP = 8  # of that side
 _STEADY = 0.3  # of a leap: how much the next may differ from it
 _TURNED_BACK = 1 / 3
+_SIGHTINGS_OF_A_COURSE = 4
 _FRAME_APART = 2**16  # further than any two boxes, so that a search stays within one frame
 _OBJECTS_AT_ONCE = 2**18
 
@@ -129,7 +130,13 @@ def of_objects(objects: np.ndarray, regions: np.ndarray, loose: np.ndarray) -> T
 
 
 def follow(tracks: Tracks, clock: Clock) -> Tracks:
-    """Join each track to one that begins soon after its end, with much the same box."""
+    """Join each track to one that begins soon after its end: where it was last seen, or where its course leads."""
+    tracks = _joined(tracks, clock, coasting=False)
+    has_course = tracks.sightings >= _SIGHTINGS_OF_A_COURSE
+    return concatenate([tracks.take(~has_course), _joined(tracks.take(has_course), clock, coasting=True)])
+
+
+def _joined(tracks: Tracks, clock: Clock, coasting: bool) -> Tracks:
     count = len(tracks.first)
     if count < 2:
         return tracks
@@ -138,11 +145,16 @@ def follow(tracks: Tracks, clock: Clock) -> Tracks:
     rate, occupied = clock.rate[tracks.last["video"]], np.unique(start_ticks)
     tree = KDTree(np.column_stack([start_ticks * _FRAME_APART, starts]), balanced_tree=False, compact_nodes=False)
 
+    velocity = coasting * (ends - starts) / np.maximum(end_ticks - start_ticks, 1)[:, None]
+    reach = max(rate.max() * BRIDGE_SECONDS, 1)
+    # An object is met again in any later frame, so a few will do. A track begins in just one.
+    lags = range(1, round(reach) + 1) if coasting else np.unique(np.geomspace(1, reach, 10).round())
+
     links, unlinked = [], np.arange(count)
-    for lag in _lags(rate.max()):
+    for lag in lags:
         within_reach = lag <= np.maximum(rate[unlinked] * BRIDGE_SECONDS, 1)
         earlier = unlinked[within_reach & np.isin(end_ticks[unlinked] + lag, occupied)]
-        wanted = np.column_stack([(end_ticks[earlier] + lag) * _FRAME_APART, ends[earlier]])
+        wanted = np.column_stack([(end_ticks[earlier] + lag) * _FRAME_APART, ends[earlier] + lag * velocity[earlier]])
         distance, later = tree.query(wanted, p=np.inf, distance_upper_bound=_FRAME_APART / 2)
         # Consecutive frames can lie far apart in time, where a recorder paused.
         pause = abs(tracks.first["time"][later] - tracks.last["time"][earlier]) / 1e6 - lag / rate[earlier]
@@ -150,7 +162,7 @@ def follow(tracks: Tracks, clock: Clock) -> Tracks:
         moved = np.where(pause <= SHORTEST_BREAK, distance / np.maximum(side, 4), np.inf)
         near = moved <= _SAME_PLACE
         links.append((earlier[near], later[near]))
-        if lag == 1:
+        if lag == 1 and not coasting:
             growth = tracks.first["area"][later] / tracks.last["area"][earlier]
             alike = (moved <= _LONGEST_LEAP) & (growth <= 2) & (growth >= 1 / 2)
             links += _steady_leaps(earlier[alike], later[alike], ends, starts)
@@ -159,11 +171,6 @@ def follow(tracks: Tracks, clock: Clock) -> Tracks:
     earlier, later = np.concatenate(links, axis=1)
     graph = coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(count, count))
     return tracks.merge(connected_components(graph, directed=False)[1])
-
-
-def _lags(rate: float) -> list[int]:
-    """Frames ahead at which to look: each of the nearest, and fewer of the later ones."""
-    return sorted({round(lag) for lag in np.geomspace(1, max(rate * BRIDGE_SECONDS, 1), 10)})
 
 
 def _longer_side(boxes: np.ndarray) -> np.ndarray:
