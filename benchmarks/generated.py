@@ -122,9 +122,9 @@ def busy_days(cameras, days, events, rate=5, sightings=20, flickers=10_000, zone
             midnight = (datetime(2026, 1, 10, tzinfo=ZoneInfo(zone)) + timedelta(days=day)).astimezone(UTC)
             files = np.setdiff1d(np.arange(288), np.arange(100, 130) if day % 7 == 3 else [])
             frames, slot = round(300 * rate), sightings + round(4 * rate)
-            slots = np.arange(len(files) * frames // slot)
-            daylight = 1.1 - np.cos(2 * np.pi * slots / len(slots))
-            firsts = slot * random.choice(slots, events, replace=False, p=daylight / daylight.sum())
+            slots = (np.arange(len(files))[:, None] * frames + np.arange(0, frames - slot + 1, slot)).ravel()
+            daylight = 1.1 - np.cos(2 * np.pi * slots / slots[-1])
+            firsts = random.choice(slots, events, replace=False, p=daylight / daylight.sum())
             corners = random.integers([100, 0], [240, 360], (events, 2))
             boxes = np.hstack([corners, corners + random.integers([6, 12], [14, 30], (events, 2))])
             boats = [
