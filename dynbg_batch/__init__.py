@@ -12,6 +12,7 @@ _HOMES = {
     "OnlineTexture": "models.paper.online",
     "SILK": "models.paper.learners",
     "evaluate": "analysis.evaluate",
+    "mask_of": "models.data",
     "open_archive": "analysis.archive",
     "run": "api",
     "synthesize": "models.paper.texture",
