@@ -14,7 +14,8 @@ CLOCK_SETTINGS = {"timezone", "time_pattern"}
 
 def recipe_of(camera: Camera, keep_frames: bool) -> Recipe:
     own = camera.model_dump(mode="json", exclude={"name", "sources", "since", "until", "settings"})
-    recipe: Recipe = camera.settings.model_dump(mode="json") | own | {"keep_frames": keep_frames}
+    unused = {"dtm", "silk"} - {camera.settings.paper and camera.settings.model}  # the published models' settings
+    recipe: Recipe = camera.settings.model_dump(mode="json", exclude=unused) | own | {"keep_frames": keep_frames}
     for region in recipe["regions"]:
         if region["image"]:
             region["image"] = _content(region["image"])  # so the image may move, but not change unnoticed

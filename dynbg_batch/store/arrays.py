@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numcodecs import Blosc, Zstd
+from numcodecs import CRC32C, Blosc, Zstd
 
 from dynbg_batch.store.place import Place
 
 _ABSENT = np.iinfo("u8").max  # in a shard's index: this chunk is all zeros
 _BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
-_ZSTD = {"level": 1, "checksum": True}
+_CRC32C, _CHECKSUM = {"name": "crc32c"}, CRC32C(location="end")
+_ZSTD = {"level": 1, "checksum": False}
 _BLOSC = {"cname": "zstd", "clevel": 1, "blocksize": 0}
 
 
@@ -44,8 +45,9 @@ class Array:
         if self.shard_chunks:
             size = np.dtype(self.dtype).itemsize
             blosc = {"name": "blosc", "configuration": {**_BLOSC, "shuffle": "shuffle", "typesize": size}}
-            inner = [_BYTES, {"name": "zstd", "configuration": _ZSTD} if size == 1 else blosc]
-            sharding = {"chunk_shape": chunk, "codecs": inner, "index_codecs": [_BYTES], "index_location": "end"}
+            inner = [_BYTES, {"name": "zstd", "configuration": _ZSTD} if size == 1 else blosc, _CRC32C]
+            index = {"index_codecs": [_BYTES, _CRC32C], "index_location": "end"}
+            sharding = {"chunk_shape": chunk, "codecs": inner, **index}
             codecs = [{"name": "sharding_indexed", "configuration": sharding}]
             chunk = [self.chunk_rows * self.shard_chunks, *self.row_shape]
         return {
@@ -84,7 +86,7 @@ class Appender:
             stored = _split(place.get(f"{path}/{array.key(shard)}"), array.shard_chunks)
             self._chunks = stored[: rows // array.chunk_rows]
             if rows % array.chunk_rows and (partial := stored[len(self._chunks)]):
-                array.compressor.decode(partial, out=self._open_chunk)
+                array.compressor.decode(_CHECKSUM.decode(partial), out=self._open_chunk)
 
     def append(self, rows: np.ndarray) -> None:
         while len(rows):
@@ -107,17 +109,21 @@ class Appender:
 
     def _close_chunk(self) -> None:
         empty = not self._open_chunk.view("u1").max(initial=0)
-        self._chunks.append(b"" if empty else self._array.compressor.encode(self._open_chunk))
+        self._chunks.append(b"" if empty else _checked(self._array.compressor.encode(self._open_chunk)))
 
     def _close_shard(self) -> None:
         sizes = np.array([len(chunk) for chunk in self._chunks], "u8")
         index = np.full((self._array.shard_chunks, 2), _ABSENT, "<u8")
         index[np.flatnonzero(sizes)] = np.column_stack([sizes.cumsum() - sizes, sizes])[sizes > 0]
         number = (self._rows - 1) // (self._array.chunk_rows * self._array.shard_chunks)
-        self.shards[f"{self._path}/{self._array.key(number)}"] = b"".join([*self._chunks, index.tobytes()])
+        self.shards[f"{self._path}/{self._array.key(number)}"] = b"".join([*self._chunks, _checked(index.tobytes())])
         self._chunks = []
 
 
+def _checked(content: bytes) -> bytes:
+    return bytes(_CHECKSUM.encode(content))
+
+
 def _split(shard: bytes, chunks: int) -> list[bytes]:
-    index = np.frombuffer(shard[-16 * chunks :], "<u8").reshape(chunks, 2)
+    index = np.frombuffer(_CHECKSUM.decode(shard[-16 * chunks - 4 :]), "<u8").reshape(chunks, 2)
     return [b"" if offset == _ABSENT else shard[offset : offset + size] for offset, size in index.tolist()]

@@ -15,6 +15,8 @@ from dynbg_batch.store.records import Edition, Stretch, Video
 if TYPE_CHECKING:
     import pandas as pd
 
+_ATTEMPTS = 3
+
 
 class _Complete(WrapperStore[ObjectStore]):
     """Zarr reads a missing object as zeros, which here would say that nothing moved."""
@@ -41,7 +43,14 @@ class Part:
         """Part of a variable. `rows` is a slice or an array of indices, or a tuple that goes on to further axes."""
         metadata = self.edition.arrays[name].metadata({})
         path = StorePath(_Complete(ObjectStore(self.place.objects, read_only=True)), f"{self.group}/{name}")
-        return np.asarray(zarr.Array.from_dict(path, metadata).oindex[rows])
+        array = zarr.Array.from_dict(path, metadata)
+        # A job may replace the last shard between the reading of its index and of a chunk, which a checksum then shows.
+        for _ in range(_ATTEMPTS):
+            try:
+                return np.asarray(array.oindex[rows])
+            except ValueError as error:
+                cause = error
+        raise OSError(f"{self.place.location}/{self.group}/{name} is corrupt: {cause}") from cause
 
     def objects(self) -> "pd.DataFrame":
         """One row for each object of each frame, in analysed pixels."""
