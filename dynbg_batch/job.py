@@ -109,7 +109,7 @@ class Job(Section):
     scratch: Place | None = Field(None, description="Where decoded frames wait")
     keep_frames: bool = Field(False, description="Store the decoded frames beside the masks")
     tile: int | None = Field(None, ge=1, description="The side of a tile in pixels, rounded up to a multiple of 32")
-    segment_frames: int | None = Field(None, ge=1, description="About how many frames lie between two checkpoints")
+    segment_frames: int | None = Field(None, ge=1, description="About how many frames one task decodes and commits")
     stall_seconds: float = Field(60, gt=0, description="How long the decoder may make no progress on a file")
     worker_wait_seconds: float = Field(3600, gt=0, description="How long to wait while a cluster has no workers")
 

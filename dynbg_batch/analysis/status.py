@@ -14,7 +14,7 @@ from dynbg_batch.store.root import Store
 
 STATUSES = ("done", "damaged", "failed", "pending")
 
-SHORTEST_BREAK = 2.0
+SHORTEST_BREAK = 0.999
 """Seconds. Names give times to the second, so a smaller gap or overlap between two files may not be real."""
 
 

@@ -1,5 +1,6 @@
 """`dynbg run`"""
 
+import gc
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -49,6 +50,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the work and its needs, and do none.")] = False,
 ) -> None:
     """Find what moves in recordings. Run again, it does only what is new."""
+    gc.set_threshold(100_000)  # imports and listings make many objects, and no garbage
     from dynbg_batch.job import make_job, parse_assignments
 
     named = {
@@ -72,11 +74,12 @@ def run_and_report(job: "Job", client: "Client | None" = None) -> int:
     from dynbg_batch.pipeline.driver import run_job
 
     try:
-        summary = run_job(job, client)
+        summary = run_job(job, client, sole_job=True)
     except KeyboardInterrupt:
         errors.print("Interrupted. What was finished is kept, and the same command goes on from there.")
         return INTERRUPTED
     console.print(str(summary))
     if page := report_on(job):
         console.print(f"Report: {page}")
+    gc.freeze()  # spares the exit a search through all of Dask's objects
     return summary.exit_status

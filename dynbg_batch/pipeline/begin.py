@@ -14,7 +14,7 @@ from dynbg_batch.pipeline.plan import Change, cause, source_of
 from dynbg_batch.pipeline.recipe import differences
 from dynbg_batch.pipeline.scratch import state_folder
 from dynbg_batch.store.arrays import Array
-from dynbg_batch.store.place import Place, place
+from dynbg_batch.store.place import Place
 from dynbg_batch.store.records import Edition, Stretch, Video, checkpoint_folder
 from dynbg_batch.store.tidy import commit_tidily
 from dynbg_batch.video.files import VideoError
@@ -108,6 +108,7 @@ class _Scans:
         return sorted(fresh, key=lambda video: (video.start, natural_order(source_of(video))))
 
     def _scan(self, video: Video) -> "Scan | None":
+        from dynbg_batch.video.decode import ends_mid_frame
         from dynbg_batch.video.scan import scan
 
         guard = Guard(self._context, video)
@@ -116,11 +117,10 @@ class _Scans:
             with guard.reading("scan"):
                 guard.call(lambda: _check_identity(video))
                 scanned = guard.call(lambda: scan(video.path, self._change.camera.frame_rate), whole_file=True)
+                if may_be_open and (scanned.problem or guard.call(lambda: ends_mid_frame(scanned))):
+                    raise VideoError(scanned.problem or "its last frame is incomplete")
         except (OSError, VideoError, DecoderFault) as error:
             self._set_aside(video, error, may_be_open and isinstance(error, VideoError))
-            return None
-        if scanned.problem and may_be_open:
-            self._set_aside(video, VideoError(scanned.problem), True)
             return None
         return scanned
 
@@ -188,7 +188,7 @@ def _new_edition(change: Change, stretch: Stretch, first: Video) -> Edition:
 def _plan(
     context: Context, change: Change, stretch: Stretch, edition: Edition, scans: _Scans, workers: int, scratch: Place
 ) -> Plan:
-    scratch = place(f"{scratch.location}/{uuid.uuid4().hex}")
+    scratch = replace(scratch, location=f"{scratch.location}/{uuid.uuid4().hex}")
     if checkpoint := edition.checkpoint:
         tile_size, length, skipped = checkpoint.tile_size, checkpoint.segment_frames, checkpoint.segments_done
         folder = checkpoint_folder(stretch.key, edition.number, edition.rows)

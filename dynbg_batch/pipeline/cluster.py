@@ -5,9 +5,9 @@ chain of futures from its beginning. The scheduler holds no more tasks than the 
 """
 
 import importlib.metadata
+import itertools
 import logging
 import queue
-import signal
 import sys
 import time
 import uuid
@@ -16,7 +16,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
@@ -27,20 +26,18 @@ from distributed.utils import silence_logging_cmgr
 
 from dynbg_batch.job import Job
 from dynbg_batch.pipeline.context import VERSION, Context, JobFailed
+from dynbg_batch.pipeline.forking import WORKER_ENVIRONMENT, interrupts_deferred
 from dynbg_batch.pipeline.plan import Change, cause
+from dynbg_batch.pipeline.recycling import recycling
 from dynbg_batch.pipeline.schedule import Report, Routine, Step, run_whole
 from dynbg_batch.pipeline.sizing import default_workers
-from dynbg_batch.store.place import Bucket, Folder
+from dynbg_batch.store.place import Folder
 
 _TOPIC = "dynbg_batch"
 _TICK_SECONDS = 1
 
 _LOCAL_CONFIG = {
-    # Dask has malloc return memory at once, and touching it afresh costs as much as modelling it.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
-    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
-    "distributed.nanny.pre-spawn-environ.NUMBA_NUM_THREADS": 1,
+    **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
     "distributed.worker.profile.enabled": False,
 }
 
@@ -63,6 +60,8 @@ class Cluster:
         self._current: _Active
         self._waiting: dict[Step, _Active] = {}
         self._running: dict[Future, tuple[Step, _Active]] = {}
+        self._anchors: dict[str, Future] = {}
+        self._numbers = itertools.count(1)
         self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
     def submit(self, function: Callable[..., Any], *arguments: Any, after: Iterable[Step] = ()) -> Step:
@@ -127,7 +126,7 @@ class Cluster:
         finally:
             with suppress(Exception):  # the scheduler may be gone
                 self._client.unsubscribe_topic(_TOPIC)
-            for future in self._running:
+            for future in [*self._running, *self._anchors.values()]:
                 future.release()
 
     def _vet(self, workers: list[str], check: Callable[[], None]) -> None:
@@ -160,12 +159,22 @@ class Cluster:
             if len(self._running) >= self.threads:
                 return
             if step.ready and not owner.error:
-                key = f"{step.function.__name__.strip('_')}-{uuid.uuid4().hex}"
                 with self._talking():
+                    key = self._new_key(step.function.__name__.strip("_"))
                     future = self._client.submit(partial(step.function, *step.values), key=key, retries=1)
                 self._running[future] = step, self._waiting.pop(step)
                 owner.running += 1
                 future.add_done_callback(self._finished.put)
+
+    def _new_key(self, name: str) -> tuple[str, int]:
+        """A scheduler remembers every group of tasks that it has seen, so all steps of a kind share one.
+
+        It would start another whenever that fell empty, were it not for a member that stays.
+        """
+        group = f"{name}-{self._context.store.job}"
+        if group not in self._anchors:
+            self._anchors[group] = self._client.submit(int, key=(group, 0))
+        return group, next(self._numbers)
 
     def _collect(self, future: Future) -> None:
         step, owner = self._running.pop(future)
@@ -199,17 +208,16 @@ def _run_whole(context: Context, changes: list[Change]) -> dict[str, int]:
             reported = time.monotonic()
             worker.log_event(_TOPIC, (context.store.job, key, done, total))
 
-    # No other worker needs these frames, so they need not cross the network.
-    own = Folder(f"{worker.local_directory}/dynbg-{uuid.uuid4().hex}")
+    scratch = recycling(f"{context.local_scratch or worker.local_directory}/dynbg-{uuid.uuid4().hex}")
     try:
-        run_whole(report, context, changes, own if isinstance(context.scratch, Bucket) else context.scratch)
+        run_whole(report, context, changes, scratch)
     finally:
-        own.remove()
+        Folder(scratch.location).remove()
     return frames
 
 
 @contextmanager
-def connect(job: Job, client: Client | None) -> Iterator[Client]:
+def connect(job: Job, client: Client | None, folder: str | None, start_method: str) -> Iterator[Client]:
     """The given client, one for the job's scheduler, or one for a cluster of our own that listens on loopback."""
     if client:
         yield client
@@ -217,40 +225,26 @@ def connect(job: Job, client: Client | None) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # the job says what went wrong, and more plainly
         try:
-            client = Client(job.scheduler or _local_cluster(job, stack), set_as_default=False)
+            client = Client(job.scheduler or _local_cluster(job, folder, start_method, stack), set_as_default=False)
         except OSError as error:
             raise JobFailed(f"no Dask scheduler answers at {job.scheduler or 'this machine'}") from error
         yield stack.enter_context(client)
 
 
-def _local_cluster(job: Job, stack: ExitStack) -> LocalCluster:
-    stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+def _local_cluster(job: Job, folder: str | None, start_method: str, stack: ExitStack) -> LocalCluster:
+    chosen = {"temporary-directory": folder, "distributed.worker.multiprocessing-method": start_method}
+    stack.enter_context(dask.config.set(_LOCAL_CONFIG | chosen))
     stack.enter_context(_main_hidden())
-    with _interrupts_deferred():
+    with interrupts_deferred():
         cluster = LocalCluster(
             n_workers=job.workers or default_workers(),
             threads_per_worker=1,
             memory_limit=0,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
             silence_logs=logging.CRITICAL,
         )
         return stack.enter_context(cluster)
-
-
-@contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Threads and processes that start meanwhile never see Ctrl-C, so that the driver can stop them in good order."""
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it would lift the block
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -28,7 +28,8 @@ class JobFailed(RuntimeError):
 @dataclass(frozen=True)
 class Context:
     store: Store
-    scratch: Place
+    scratch: Place  # that all workers share
+    local_scratch: str | None  # a folder for the stretches that one worker does alone, or None for Dask's own
     keep_frames: bool
     tile: int | None
     segment_frames: int | None

@@ -128,7 +128,9 @@ class Dispatcher:
         spread = len(batch) == 1 and pixels > _BATCH_PIXELS // 4 and self._queued_pixels < pixels * (workers - 1)
         try:
             if spread or (context.tile and len(batch) == 1):
-                yield from schedule(cluster.submit, progress.report, context, batch[0], workers, context.scratch)
+                yield from schedule(
+                    cluster.submit, progress.report, context, batch[0], context.scratch, lambda: cluster.threads
+                )
             else:
                 yield (step := cluster.submit_whole(batch))
                 for key, frames in step.result.items():

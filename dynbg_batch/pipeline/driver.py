@@ -15,12 +15,14 @@ import pyarrow.compute as pc
 from dynbg_batch.job import Job, JobError
 from dynbg_batch.pipeline import preflight
 from dynbg_batch.pipeline.context import Context, JobFailed
+from dynbg_batch.pipeline.forking import start_fork_server
 from dynbg_batch.pipeline.plan import Backlog, assign, compare, is_gone, open_store
 from dynbg_batch.pipeline.progress import Progress
+from dynbg_batch.pipeline.recycling import recycling
 from dynbg_batch.pipeline.summary import Summary, summarise
 from dynbg_batch.store import index
 from dynbg_batch.store.leases import Holder
-from dynbg_batch.store.place import place
+from dynbg_batch.store.place import Folder, place
 from dynbg_batch.store.records import Video
 from dynbg_batch.store.root import LeaseLost
 from dynbg_batch.store.tidy import commit_tidily, has_litter
@@ -30,7 +32,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def run_job(job: Job, client: "Client | None" = None, progress: bool = True) -> Summary:
+def run_job(job: Job, client: "Client | None" = None, progress: bool = True, sole_job: bool = False) -> Summary:
+    """`sole_job` says that this process ends with the job, which lets local workers start sooner."""
     began, shown = time.monotonic(), Progress(progress)
     if client and job.scheduler:
         raise JobError("give a client or a scheduler, not both")
@@ -46,24 +49,26 @@ def run_job(job: Job, client: "Client | None" = None, progress: bool = True) -> 
         index.update(holder, add=unreachable, drop=_stale(holder, backlogs))
         touched = {video.id for _, video in unreachable}
         if any(backlog.arrivals or len(backlog.again) for backlog in backlogs):
-            touched |= _work(job, client, holder, backlogs, shown)
+            start_method = start_fork_server() if own_cluster and sole_job else "spawn"
+            touched |= _work(job, client, start_method, holder, backlogs, shown)
         videos = index.read_all(store, [camera.name for camera in job.cameras])
         _tidy(holder, videos)
     return summarise(store.place.location, backlogs, videos, touched, shown.done, time.monotonic() - began)
 
 
-def _work(job: Job, client: "Client | None", holder: Holder, backlogs: list[Backlog], shown: Progress) -> set[str]:
+def _work(
+    job: Job, client: "Client | None", start_method: str, holder: Holder, backlogs: list[Backlog], shown: Progress
+) -> set[str]:
     """Returns the ids of the videos that it worked on. A job with nothing new does without this, and without Dask."""
     from dynbg_batch.pipeline.cluster import Cluster, connect
     from dynbg_batch.pipeline.dispatch import Dispatcher, identify_all
 
-    scratch = place(holder.lease.scratch)
-    scratch.put(preflight.SCRATCH_MARK)
-    context = Context(holder.store, scratch, job.keep_frames, job.tile, job.segment_frames, job.stall_seconds)
     own_cluster = client is None and not job.scheduler
+    context = _context(job, holder, own_cluster)
+    context.scratch.put(preflight.SCRATCH_MARK)
     check = None if own_cluster else partial(preflight.check_worker, context, preflight.sample_paths(backlogs))
 
-    with connect(job, client) as client:
+    with connect(job, client, context.local_scratch, start_method) as client:
         cluster = Cluster(client, context, check, job.worker_wait_seconds)
         cluster.meet_workers()
         shown.say(f"Dask dashboard: {client.dashboard_link}")
@@ -74,7 +79,7 @@ def _work(job: Job, client: "Client | None", holder: Holder, backlogs: list[Back
         for backlog, identities in zip(backlogs, identify_all(cluster, context, backlogs), strict=True):
             changes += assign(job, backlog, [identity for identity in identities if identity.video.content])
             unopened += [(backlog.camera.name, video) for video, _ in identities if not video.content]
-        preflight.check_layouts(changes, job.tile, cluster.memory, scratch)
+        preflight.check_layouts(changes, job.tile, cluster.memory, context.scratch)
         queued = [(change.camera.name, video) for change in changes for video in change.videos]
         index.update(holder, add=[*unopened, *(pair for pair in queued if _is_new(pair[1]))])
         shown.say(f"Working on {count_text(len(queued), 'video')} with {count_text(cluster.threads, 'worker')}.")
@@ -83,6 +88,15 @@ def _work(job: Job, client: "Client | None", holder: Holder, backlogs: list[Back
         dispatcher.run(changes)
     index.update(holder, add=dispatcher.abandoned, drop=[video.id for _, video in queued])
     return {video.id for _, video in [*queued, *unopened]}
+
+
+def _context(job: Job, holder: Holder, own_cluster: bool) -> Context:
+    scratch, local = place(holder.lease.scratch), None
+    if isinstance(scratch, Folder) and (own_cluster or job.scratch):
+        local = scratch.location
+        if own_cluster:  # elsewhere, a worker that was given up for dead may still be reading
+            scratch = recycling(local)
+    return Context(holder.store, scratch, local, job.keep_frames, job.tile, job.segment_frames, job.stall_seconds)
 
 
 def _is_new(video: Video) -> bool:

@@ -13,6 +13,7 @@ from rich.progress import Progress as Bar
 from dynbg_batch.units import time_text
 
 _RATE_WINDOW_SECONDS = 60
+_USUAL_START_SECONDS = 10
 _FIRST_LINE_SECONDS, _LONGEST_SILENCE_SECONDS = 5, 300
 
 
@@ -81,6 +82,8 @@ class Progress:
             self.say(self._line())
 
     def _line(self) -> str:
+        if not self.done and time.monotonic() - self._began > _USUAL_START_SECONDS:
+            return f"0 of {self._total:,} frames; a first run compiles the models, which takes about a minute"
         then, done_then = self._history[0]
         rate = max(self.done - done_then, 0) / max(time.monotonic() - then, 1e-3)
         left = time_text((self._total - self.done) / rate) if rate else "unknown time"

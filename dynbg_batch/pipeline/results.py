@@ -25,10 +25,11 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 def rows_of(work: Pass, video: Video, segment: Surveyed) -> Iterator[Rows]:
     files, detector = SegmentFiles(work, segment.number), work.detector
-    space, heat = np.zeros((work.batch, *work.shape), np.uint8), np.zeros(work.shape, np.uint32)
+    heat = np.zeros(work.shape, np.uint32)
     areas, relearning, found = [], [], []
     for batch, start in enumerate(range(0, len(segment.conditions), work.batch)):
-        detection = detector.detect(files.whole_scores(batch, space), segment.conditions[start : start + work.batch])
+        conditions = segment.conditions[start : start + work.batch]
+        detection = detector.detect(files.whole_scores(batch, len(conditions)), conditions)
         yield from _images(work, files, batch, detection)
         areas += [np.count_nonzero(mask) for mask in detection.mask]
         if any(areas[start:]):

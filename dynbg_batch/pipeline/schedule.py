@@ -48,13 +48,25 @@ Report = Callable[[str, int, int], None]
 """Told a stretch's key, how many frames have been done, and how many there are to do in all."""
 
 
-def schedule(submit: Submit, report: Report, context: Context, change: Change, workers: int, scratch: Place) -> Routine:
-    yield (beginning := submit(begin, context, change, workers, scratch))
+def schedule(
+    submit: Submit,
+    report: Report,
+    context: Context,
+    change: Change,
+    scratch: Place,
+    threads: Callable[[], int] | None = None,
+) -> Routine:
+    """`threads` tells how many share the steps at the moment. Without it, the stretch stays with one for good."""
+    yield (beginning := submit(begin, context, change, max(threads(), 2) if threads else 1, scratch))
     plan: Plan | None = beginning.result
     if plan is None:
         report(change.key, 0, 0)
         return
-    work, ahead = plan.work, sizing.segments_ahead(workers)
+
+    def ahead() -> int:
+        return sizing.segments_ahead(threads() if threads else 1)
+
+    work = plan.work
     start = plan.arrays["time"].rows if plan.arrays else 0
     total = sum(segment.span.frames for segment in plan.segments)
     has_snapshot = "snapshot_frame" in plan.arrays
@@ -85,7 +97,7 @@ def schedule(submit: Submit, report: Report, context: Context, change: Change, w
             frames = seconds = 0
         written = submit(write, work, segment, surveyed, written, commit, keep_state, after=tiles)
         writing.append((written, surveyed.stop - start))
-        while writing and (final or len(writing) > ahead or writing[0][0].done):
+        while writing and (final or len(writing) > ahead() or writing[0][0].done):
             step, done = writing.popleft()
             yield step
             report(change.key, done, done if final and not writing else total)
@@ -93,7 +105,7 @@ def schedule(submit: Submit, report: Report, context: Context, change: Change, w
 
 
 def _surveyed(
-    submit: Submit, plan: Plan, start: int, ahead: int
+    submit: Submit, plan: Plan, start: int, ahead: Callable[[], int]
 ) -> Generator[Step | tuple[Segment, Surveyed, list[Surveyed]], None, None]:
     """Each segment, once it and all that the model may look ahead to are surveyed. Steps to wait for come between."""
     work, waiting = plan.work, deque(plan.segments)
@@ -105,7 +117,7 @@ def _surveyed(
         while (waiting or surveying) and sum(len(each.conditions) for each in list(ready)[1:]) < max(
             work.layout.lookahead, 1
         ):
-            while waiting and len(surveying) < ahead:
+            while waiting and len(surveying) < ahead():
                 upcoming = waiting.popleft()
                 latest = submit(survey, work, upcoming.number, upcoming.video, submit(decode, work, upcoming), latest)
                 surveying.append(latest)
@@ -123,4 +135,4 @@ def run_whole(report: Report, context: Context, changes: list[Change], scratch: 
         return step
 
     for change in changes:
-        deque(schedule(call, report, context, change, 1, scratch), maxlen=0)
+        deque(schedule(call, report, context, change, scratch), maxlen=0)

@@ -4,10 +4,11 @@ A segment's frames are uncompressed Zarr arrays: a pair for each tile, with its 
 """
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numcodecs import lz4
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from dynbg_batch.models.data import Box, Bytes, Frames, Tile
@@ -56,7 +57,8 @@ class SegmentFiles:
         for tile in self._work.grid:
             for (path, array), planes in zip(self._frame_arrays(tile).items(), frames.crop(tile.padded), strict=True):
                 padding = bytes((array.chunk_rows - len(planes)) * planes[0].nbytes)
-                self._place.put(f"{path}/{array.key(batch)}", _bytes(planes), padding)
+                images = planes.reshape(-1, *planes.shape[-2:])  # each of a band's is in one piece, and needs no copy
+                self._place.put(f"{path}/{array.key(batch)}", *map(_bytes, images), padding)
 
     def describe_frames(self, count: int) -> None:
         for tile in self._work.grid:
@@ -77,18 +79,22 @@ class SegmentFiles:
                 target[:] = planes
         return whole
 
-    def put_scores(self, tile: Tile, batch: int, scores: Iterable[Bytes]) -> None:
-        self._place.put(f"{self.folder}/scores-{tile_name(tile)}-{batch}", *map(_bytes, scores))
+    def put_scores(self, tile: Tile, batch: int, scores: list[Bytes]) -> None:
+        """Most scores are zero, so compressing them costs less than writing them."""
+        joined = np.concatenate(scores) if len(scores) > 1 else scores[0]
+        self._place.put(f"{self.folder}/scores-{tile_name(tile)}-{batch}", lz4.compress(_bytes(joined)))
 
-    def whole_scores(self, batch: int, out: Bytes) -> Bytes:
-        """`out` is work space whose ignored tiles are zero."""
-        for tile in self._work.tiles:
-            stored = self._place.view(f"{self.folder}/scores-{tile_name(tile)}-{batch}")
-            scores = np.frombuffer(stored, np.uint8).reshape(-1, *tile.core.shape)
+    def whole_scores(self, batch: int, count: int) -> Bytes:
+        """Ignored tiles are zero."""
+        parts = {tile: np.empty((count, *tile.core.shape), np.uint8) for tile in self._work.tiles}
+        for tile, scores in parts.items():
+            lz4.decompress(self._place.view(f"{self.folder}/scores-{tile_name(tile)}-{batch}"), scores)
             if tile.core.shape == self._work.shape:
                 return scores
-            out[: len(scores), *tile.core.slices] = scores
-        return out[: len(scores)]
+        whole = np.zeros((count, *self._work.shape), np.uint8)
+        for tile, scores in parts.items():
+            whole[:, *tile.core.slices] = scores
+        return whole
 
     def put_arrays(self, name: str, arrays: Mapping[str, np.ndarray]) -> None:
         self._place.put(f"{self.folder}/{name}", *pack(arrays))

@@ -54,7 +54,7 @@ def tile_size(layout: Layout, side: int | None, workers: int) -> Shape:
 
 def segments_ahead(workers: int) -> int:
     """How many segments of a stretch are being decoded, and how many modelled, while it is shared among workers."""
-    return min(workers, 8)
+    return min(max(workers, 1), 8)
 
 
 class Needs(NamedTuple):
@@ -71,7 +71,7 @@ def needs(layout: Layout, side: int | None, rate: float, workers: int) -> Needs:
     length, ahead = max(segment_frames(layout.shape, rate), _USUAL_GROUP), segments_ahead(workers)
     decoded = length * (2 * ahead + -(-layout.lookahead // length))
     frame = 1.5 * sum(prod(tile.padded.shape) for tile in full_grid(layout, size))
-    scratch = decoded * frame + length * ahead * pixels + (ahead + 1) * sum(states)
+    scratch = decoded * frame + (ahead + 1) * sum(states)
     memory = (
         _IDLE_WORKER_BYTES + 3 * max(states) + 8 * batch_frames(layout.shape) * pixels + 30 * prod(layout.source_shape)
     )

@@ -126,6 +126,6 @@ def advance(work: Pass, tile: Tile, segment: Surveyed, following: list[Surveyed]
             start = end
 
     for batch, start in enumerate(range(segment.first, segment.stop, work.batch)):
-        files.put_scores(tile, batch, scores(start, min(start + work.batch, segment.stop)))
+        files.put_scores(tile, batch, list(scores(start, min(start + work.batch, segment.stop))))
     if keep_state:
         work.scratch.put(f"{state_folder(segment.stop)}/{name}", *pack(model.state()))

@@ -9,20 +9,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster
 
 import dynbg_batch
 from dynbg_batch.video.scenes import Boat, Scene
-
-
-@pytest.fixture(scope="package")
-def client():
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture
@@ -142,6 +131,26 @@ def start(tmp_path):
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+@pytest.fixture(scope="package")
+def on_workers():
+    """The environment in which each worker runs some code as it starts."""
+    return lambda code: {"DASK_DISTRIBUTED__WORKER__PRELOAD": repr([f"def dask_setup(worker):\n{code}"])}
+
+
+@pytest.fixture
+def stuck_at(on_workers, tmp_path):
+    """Keeps a job from finishing before a slow test can strike: it commits no more frames until "go on" exists."""
+    return lambda limit: on_workers(f"""
+        import os, time
+        from dynbg_batch.pipeline import commit
+        original = commit._commit
+        def _commit(work, written, rows, *rest):
+            while rows > {limit} and not os.path.exists({str(tmp_path / "go on")!r}):
+                time.sleep(0.1)
+            original(work, written, rows, *rest)
+        commit._commit = _commit""")
 
 
 @pytest.fixture(scope="package")

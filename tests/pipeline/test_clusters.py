@@ -33,11 +33,11 @@ def worker(start, scheduler):
     return worker
 
 
-def test_workers_join_and_leave(scheduler, worker, long_clip, store, masks, undisturbed, committed):
+def test_workers_join_and_leave(scheduler, worker, long_clip, store, masks, undisturbed, committed, stuck_at):
     with ThreadPoolExecutor(1) as pool:
         options = {"scheduler": scheduler.address, "tile": 64, "segment_frames": 25, "worker_wait_seconds": 60}
         job = pool.submit(dynbg_batch.run, long_clip, store, **options)
-        first = worker()
+        first = worker(env=stuck_at(1000))
         first.until(lambda: committed(store))
         first.kill()
         assert not job.done()
@@ -48,8 +48,10 @@ def test_workers_join_and_leave(scheduler, worker, long_clip, store, masks, undi
     assert not list(store.glob("scratch/*"))
 
 
-def test_the_scheduler_is_lost(scheduler, worker, start, run, long_clip, store, masks, undisturbed, committed):
-    worker()
+def test_the_scheduler_is_lost(
+    scheduler, worker, start, run, long_clip, store, masks, undisturbed, committed, stuck_at
+):
+    worker(env=stuck_at(1000))
     options = "--scheduler", scheduler.address, "--tile", 96, "--set", "segment_frames=25"
     job = start(
         "dynbg", "run", long_clip, "--out", store, *options, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}

@@ -15,10 +15,6 @@ from dynbg_batch import open_archive
 SHORT_SEGMENTS = ("--set", "segment_frames=25")
 
 
-def on_workers(code):
-    return {"DASK_DISTRIBUTED__WORKER__PRELOAD": repr([f"def dask_setup(worker):\n{code}"])}
-
-
 @pytest.fixture
 def job(start, long_clip, store):
     return lambda *more, **options: start("dynbg", "run", long_clip, "--out", store, *SHORT_SEGMENTS, *more, **options)
@@ -41,10 +37,10 @@ def recovers(run, long_clip, store, masks, undisturbed, committed, tmp_path):
     return recovers
 
 
-def test_the_job_is_killed_at_random_moments(job, store, committed, recovers, masks, undisturbed):
+def test_the_job_is_killed_at_random_moments(job, store, committed, recovers, stuck_at):
     moments = random.Random(1)
-    for kill in (os.kill, os.killpg):
-        before, process = committed(store), job()
+    for kill, limit in (os.kill, 500), (os.killpg, 1000):
+        before, process = committed(store), job(env=stuck_at(limit))
         process.until(lambda: committed(store) > before)  # noqa: B023
         time.sleep(moments.uniform(0, 0.2))
         kill(process.pid, signal.SIGKILL)
@@ -54,8 +50,8 @@ def test_the_job_is_killed_at_random_moments(job, store, committed, recovers, ma
 
 
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
-def test_the_job_is_interrupted(job, store, committed, recovers, tmp_path, send, number):
-    process = job()
+def test_the_job_is_interrupted(job, store, committed, recovers, stuck_at, tmp_path, send, number):
+    process = job(env=stuck_at(1000))
     process.until(lambda: committed(store))
     send(process.pid, number)
 
@@ -66,10 +62,13 @@ def test_the_job_is_interrupted(job, store, committed, recovers, tmp_path, send,
     recovers()
 
 
-def test_a_worker_is_killed(job, store, committed, recovers):
-    process = job("--workers", 2)
+def test_a_worker_is_killed(job, store, committed, recovers, stuck_at, tmp_path):
+    process = job("--workers", 2, env=stuck_at(1000))
     process.until(lambda: committed(store))
-    next(child for child in psutil.Process(process.pid).children() if child.net_connections()).kill()
+    family = [driver := psutil.Process(process.pid), *driver.children(recursive=True)]
+    assert {socket.laddr.ip for member in family for socket in member.net_connections()} == {"127.0.0.1"}
+    next(child for child in family[1:] if child.net_connections()).kill()
+    (tmp_path / "go on").touch()
 
     assert process.finish()[0] == 0
     recovers()
@@ -85,7 +84,7 @@ def test_the_disk_is_full(job, store, recovers, tmp_path):
     recovers()
 
 
-def test_the_store_fails_now_and_then(job, recovers, tmp_path):
+def test_the_store_fails_now_and_then(job, recovers, on_workers, tmp_path):
     flaky = f"""
         import itertools, os
         calls, replace = itertools.count(1), os.replace
@@ -102,7 +101,9 @@ def test_the_store_fails_now_and_then(job, recovers, tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("os.kill(os.getpid(), 9)", "crashed"), ("time.sleep(999)", "hung")])
-def test_the_decoder_breaks_down_on_one_file(start, run, record, store, thirds, masks, tmp_path, fault, cause):
+def test_the_decoder_breaks_down_on_one_file(
+    start, run, record, store, thirds, masks, on_workers, tmp_path, fault, cause
+):
     for name, content in zip(["060000 good", "060014 bad", "060028 good"], thirds, strict=True):
         record(f"20260301_{name}.mp4", content)
     faulty = f"""
@@ -114,7 +115,7 @@ def test_the_decoder_breaks_down_on_one_file(start, run, record, store, thirds, 
                 {fault}
             return original(span, spoiled)
         decode._decode = _decode"""
-    options = "--camera", "pier", "--workers", 1, "--set", "stall_seconds=3"
+    options = "--camera", "pier", "--workers", 1, "--set", f"stall_seconds={5 if cause == 'hung' else 60}"
 
     status, output = start("dynbg", "run", record.folder, "--out", store, *options, env=on_workers(faulty)).finish()
     assert status == 3
@@ -136,11 +137,11 @@ def test_two_jobs_share_a_store(job, run, long_clip, clip, store, committed, mas
     np.testing.assert_array_equal(masks(store)["long.mp4"], undisturbed)
 
 
-def test_old_results_stay_until_a_killed_redo_is_finished(job, run, long_clip, store, masks, undisturbed):
+def test_old_results_stay_until_a_killed_redo_is_finished(job, run, long_clip, store, masks, undisturbed, stuck_at):
     run(long_clip, sensitivity=0.9)
     old = masks(store)["long.mp4"]
     assert (old != undisturbed).any()
-    process = job("--redo")
+    process = job("--redo", env=stuck_at(1000))
     process.until(lambda: list(store.glob("videos/*/2/zarr.json")))
     os.killpg(process.pid, signal.SIGKILL)
     process.finish()

@@ -156,11 +156,11 @@ def test_rotated_names_follow_their_recordings(night, record, store, thirds):
     assert open_archive(store).videos.loc[first, "path"].endswith("live.1.mp4")
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
 def test_the_newest_file_is_pending_while_it_is_written(night, record, store, scene, short, tmp_path, suffix):
     whole = scene.write(tmp_path / f"whole.{suffix}", options={"g": "25"}).read_bytes()
     record(FIRST, short)
-    record(f"20260301_070000.{suffix}", whole[: len(whole) // 2], age=5)
+    record(f"20260301_070000.{suffix}", whole[: len(whole) // 376 * 188], age=5)
 
     assert night().exit_status == 0
     assert open_archive(store).videos["status"].tolist() == ["done", "pending"]

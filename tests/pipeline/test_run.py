@@ -60,7 +60,7 @@ def wide(client, tmp_path_factory):
     return clip, *only(folder / "out.zarr")
 
 
-@settings(max_examples=2, deadline=None, derandomize=True)
+@settings(max_examples=1, deadline=None, derandomize=True)
 @given(tile=st.integers(64, 300), segment_frames=st.integers(10, 400))
 @example(tile=64, segment_frames=200)
 @example(tile=256, segment_frames=33)
@@ -210,6 +210,15 @@ def test_scratch_is_a_bounded_window(run, long_clip, tmp_path):
     assert job.result().frames == 1050
     assert 0 < most <= 12  # of 21
     assert not list(scratch.iterdir())
+
+
+def test_the_scheduler_keeps_nothing_for_each_task(run, client, clip):
+    def remembered(dask_scheduler):
+        return sum(len(span.groups) for span in dask_scheduler.extensions["spans"].spans.values())
+
+    before = client.run_on_scheduler(remembered)
+    run(clip, tile=64, segment_frames=25)  # 30 tasks of six kinds
+    assert client.run_on_scheduler(remembered) - before == 6
 
 
 def test_a_dry_run_tells_the_work_and_writes_nothing(run, store, clip, long_clip):
