@@ -1,6 +1,6 @@
 """What it costs to scan, decode in spans and convert a recording, beside one bare pass of FFmpeg's decoder.
 
-python benchmarks/decoding.py [VIDEO...]
+python -m benchmarks.decoding [VIDEO...]
 """
 
 import sys

@@ -1,0 +1,120 @@
+"""Times whole commands, and makes the footage that they work on. It needs Linux."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from imageio_ffmpeg import get_ffmpeg_exe
+
+from dynbg_batch.video.scenes import harbour
+
+DYNBG = Path(sys.executable).with_name("dynbg")
+CHECKOUT = Path(__file__).absolute().parents[1]
+SHARED = CHECKOUT.parent / "shared" / "data"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    memory: int  # the peak of the resident sizes of all its processes together, which counts shared pages in each
+
+
+def measure(*command: object, cores: int = 2) -> Cost:
+    """Run a command to its end, held to the first of this process's cores."""
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    sizes, ended = [0], threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.2):
+            with suppress(psutil.Error):
+                sizes.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+
+    with tempfile.TemporaryFile("w+") as log:
+        began = time.perf_counter()
+        process = psutil.Popen(["taskset", "-c", allowed, *map(str, command)], stdout=log, stderr=log, cwd=CHECKOUT)
+        threading.Thread(target=watch, daemon=True).start()
+        status, seconds = process.wait(), time.perf_counter() - began
+        ended.set()
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read()}")
+    return Cost(seconds, max(sizes))
+
+
+def job(source: Path, *options: object, cores: int = 2) -> Cost:
+    """`dynbg run` into a new store, with a worker for each core."""
+    with tempfile.TemporaryDirectory() as store:
+        return measure(DYNBG, "run", source, "--out", store, *options, cores=cores)
+
+
+class Footage:
+    """Clips cut from real footage where that is at hand, and otherwise from a generated harbour. All have 25 fps."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def busy(self) -> Path:
+        """A tree in gusts, at 720 x 480."""
+        return self.looped(self._source("labelled/fall.mp4"), 4)
+
+    def street(self, size: str, seconds: int) -> Path:
+        """Beyond 12 seconds, it repeats."""
+        once = self._ffmpeg(
+            f"{size}-{min(seconds, 12)}s.mp4",
+            *("-i", self._source("formats/street-720p.mp4"), "-t", min(seconds, 12), "-s", size, "-c:v", "libx264"),
+        )
+        return self.looped(once, seconds // 12) if seconds > 12 else once
+
+    def clips(self, size: str, count: int) -> Path:
+        """A folder of ten-second recordings that follow each other."""
+        folder, clip = self.folder / f"{count}-clips-{size}", self.street(size, 10)
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            with suppress(FileExistsError):
+                (folder / time.strftime("%Y%m%d_%H%M%S.mp4", time.gmtime(1772323200 + 10 * number))).symlink_to(clip)
+        return folder
+
+    def looped(self, source: Path, times: int) -> Path:
+        return self._ffmpeg(f"{source.stem}-x{times}.mp4", "-stream_loop", times - 1, "-i", source, "-c", "copy")
+
+    def _source(self, name: str) -> Path:
+        made = self.folder / "harbour.mp4"
+        return SHARED / name if SHARED.is_dir() else made if made.exists() else harbour(600, (480, 720)).write(made)
+
+    def _ffmpeg(self, name: str, *arguments: object) -> Path:
+        target, draft = self.folder / name, self.folder / f"draft-{name}"
+        if not target.exists():
+            subprocess.run([get_ffmpeg_exe(), "-v", "error", "-y", *map(str, arguments), "-an", draft], check=True)
+            draft.rename(target)
+        return target
+
+
+@contextmanager
+def footage_in(folder: Path | None) -> Iterator[Footage]:
+    """The clips stay for the next run if a folder is given. The kernels are compiled before anything is timed."""
+    with tempfile.TemporaryDirectory() as temporary:
+        footage = Footage(folder.absolute() if folder else Path(temporary))
+        footage.folder.mkdir(exist_ok=True)
+        job(footage.street("640x360", 1))
+        yield footage
+
+
+class Row(NamedTuple):
+    what: str
+    ours: str
+    beside: str
+    ratio: float
+    target: str
+
+
+def print_table(rows: Iterable[Row]) -> None:
+    print("| what | dynbg | beside | ratio | target |\n|---|---|---|---|---|")
+    for row in rows:
+        print(f"| {row.what} | {row.ours} | {row.beside} | **{row.ratio:.2f}** | {row.target} |", flush=True)

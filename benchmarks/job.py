@@ -1,0 +1,86 @@
+"""Whole jobs on two cores, start to finish, beside DVR-Scan, one worker, a plain loop and decoding alone.
+
+python -m benchmarks.job [--dvr-scan PROGRAM] [--only ROWS...]
+
+DVR-Scan (dvr-scan-headless on PyPI) needs an environment of its own, since it brings another OpenCV.
+"""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from benchmarks.harness import DYNBG, Cost, Footage, Row, footage_in, job, measure, print_table
+
+FULL_HD, SECONDS, CLIPS = "1920x1080", 120, 60
+
+
+@cache
+def ours(source: Path, cores: int) -> Cost:
+    return job(source, cores=cores)
+
+
+@cache
+def floor(*arguments: object, cores: int) -> float:
+    return measure(sys.executable, "-m", "benchmarks.floors", *arguments, cores=cores).seconds
+
+
+def timed(source: Path) -> str:
+    return f"{ours(source, 2).seconds:.1f} s (decoding alone {floor('decode', source, cores=2):.1f} s)"
+
+
+def dvr_scan(footage: Footage, program: str | None) -> Iterator[Row]:
+    if not program:
+        print("DVR-Scan was not found; give --dvr-scan", file=sys.stderr)
+        return
+    cases = ("1080p, 2 minutes", footage.street(FULL_HD, SECONDS), "≥ 3"), ("720x480, busy", footage.busy(), "≥ 1.5")
+    for what, source, target in cases:
+        peer = measure(program, "-i", source, "-so", "-q").seconds
+        ratio = peer / ours(source, 2).seconds
+        yield Row(f"{what}: DVR-Scan / ours", timed(source), f"`dvr-scan -so` {peer:.1f} s", ratio, target)
+
+
+def workers(footage: Footage) -> Iterator[Row]:
+    long, short = footage.street(FULL_HD, SECONDS), footage.clips("480x270", CLIPS)
+    for what, source in ("1080p, 2 minutes", long), (f"{CLIPS} ten-second clips at 270p", short):
+        one, two = ours(source, 1).seconds, ours(source, 2).seconds
+        yield Row(f"{what}: one worker / two", timed(source), f"one on one core {one:.1f} s", one / two, "≥ 1.8")
+
+
+def overhead(footage: Footage) -> Iterator[Row]:
+    source = footage.street(FULL_HD, SECONDS)
+    plain, whole = floor("plain_loop", source, cores=1), ours(source, 1).seconds
+    what = "1080p, 2 minutes, one core: job / plain loop"
+    yield Row(what, f"{whole:.1f} s", f"decoding and the model {plain:.1f} s", whole / plain, "≤ 1.2")
+
+
+def memory(footage: Footage) -> Iterator[Row]:
+    tenth, whole = (ours(footage.street(FULL_HD, seconds), 2).memory / 1e9 for seconds in (SECONDS // 10, SECONDS))
+    what = "peak memory, 1080p, two workers: 2 minutes / 12 s"
+    yield Row(what, f"{whole:.2f} GB", f"{tenth:.2f} GB", whole / tenth, "≤ 1.2, and under 3 GB")
+
+
+def start_up(footage: Footage) -> Iterator[Row]:
+    bare, clip = floor("bare_cluster", cores=2), job(footage.street("640x360", 1)).seconds
+    times = f"{clip:.1f} s (`--help` {measure(DYNBG, '--help').seconds:.2f} s)"
+    yield Row("a one-second clip / a bare cluster", times, f"its start and stop {bare:.1f} s", clip / bare, "≤ 3")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    groups = [dvr_scan, workers, overhead, memory, start_up]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--dvr-scan", default="dvr-scan", metavar="PROGRAM")
+    parser.add_argument("--only", nargs="+", choices=[group.__name__ for group in groups])
+    parser.add_argument("--footage", type=Path, help="a folder in which to keep the clips for the next run")
+    given = parser.parse_args(arguments)
+    program = (found := shutil.which(given.dvr_scan)) and str(Path(found).absolute())
+    chosen = [group for group in groups if not given.only or group.__name__ in given.only]
+    with footage_in(given.footage) as footage:
+        rows = (dvr_scan(footage, program) if group is dvr_scan else group(footage) for group in chosen)
+        print_table(row for each in rows for row in each)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""How a job, its store and its scheduler bear a large archive, and what one camera needs.
+
+python -m benchmarks.scale [--recordings N] [--clips N] [--only ROWS...]
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+import psutil
+from distributed import Client, SubprocessCluster
+
+import dynbg_batch
+from benchmarks.harness import DYNBG, Footage, Row, footage_in, job, measure, print_table
+from dynbg_batch.store import index
+from dynbg_batch.store.arrays import Appender
+from dynbg_batch.store.leases import Holder
+from dynbg_batch.store.place import place
+from dynbg_batch.store.records import Stretch, camera_key, video_id
+from dynbg_batch.store.root import Store
+from dynbg_batch.video.scenes import Scene
+
+CAMERAS, FILES_A_DAY, FRAMES_A_FILE = [f"camera-{number}" for number in range(40)], 288, 7500
+FIRST_DAY = datetime(2026, 3, 1, tzinfo=UTC)
+
+LIST = "import os, sys; [os.stat(f'{top}/{name}') for top, _, names in os.walk(sys.argv[1]) for name in names]"
+OPEN = "import sys, dynbg_batch; dynbg_batch.open_archive(sys.argv[1]).camera('camera-0', '2026-03-01', '2026-03-02')"
+
+
+def pretend_day(example: Stretch, camera: str, day: datetime, folder: Path) -> Stretch:
+    """The record of a day of five-minute files, which are made as empty ones."""
+    folder.mkdir(parents=True)
+    (video,), videos = example.videos.values(), []
+    for number in range(FILES_A_DAY):
+        start = day + timedelta(minutes=5 * number)
+        (path := folder / f"{start:%Y%m%d_%H%M%S}.mp4").touch()
+        file = {"id": video_id(path.stem, camera), "path": str(path), "size": 0, "modified": path.stat().st_mtime}
+        rows = {"first": number * FRAMES_A_FILE, "frames": FRAMES_A_FILE, "start": start, "duration": 300.0}
+        videos.append(replace(video, **file, **rows, content=os.urandom(16).hex(), head=os.urandom(16).hex()))
+    edition = example.editions[1]
+    arrays = {name: replace(array, rows=FILES_A_DAY * FRAMES_A_FILE) for name, array in edition.arrays.items()}
+    editions = {1: replace(edition, arrays=arrays, start=day, checkpoint=None)}
+    return Stretch(camera_key(camera, day.date()), camera, "UTC", {video.id: video for video in videos}, editions)
+
+
+def pretend_archive(clip: Path, folder: Path, recordings: int) -> None:
+    """Copies of a real record, with a real index. Of the arrays, only what opening the first day reads is there."""
+    dynbg_batch.run(clip, folder / "example.zarr", camera="example", progress=False)
+    (example,) = (small := Store.open(folder / "example.zarr")).read_many(small.keys())
+    (store := Store(place(folder / "results.zarr"))).create()
+    holder = Holder(store, str(folder))
+    days = ((camera, FIRST_DAY + timedelta(day)) for day in count() for camera in CAMERAS)
+    for camera, day in islice(days, -(-recordings // FILES_A_DAY)):
+        holder.store.commit(pretend_day(example, camera, day, folder / "recordings" / camera / f"{day:%F}"))
+    array = replace(example.editions[1].arrays["time"], rows=0)
+    times = Appender(store.place, f"{camera_key(CAMERAS[0], FIRST_DAY.date())}/1/time", array)
+    times.append(round(FIRST_DAY.timestamp() * 1e6) + 40_000 * np.arange(FILES_A_DAY * FRAMES_A_FILE))
+    times.close()
+    holder.store.publish(times.shards)
+    index.update(holder)
+    holder.close()
+    cameras = [f"[cameras.{path.name}]\nsources = '{path}'" for path in (folder / "recordings").iterdir()]
+    (folder / "job.toml").write_text("\n".join(["out = 'results.zarr'", *cameras]))
+
+
+def archive(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as temporary:
+        pretend_archive(footage.street("640x360", 1), folder := Path(temporary), given.recordings)
+        listing = measure(sys.executable, "-c", LIST, folder / "recordings").seconds
+        commands = {
+            "a run with nothing new": (DYNBG, "run", folder / "job.toml"),
+            "`dynbg status`": (DYNBG, "status", folder / "results.zarr"),
+            "opening one camera-day": (sys.executable, "-c", OPEN, folder / "results.zarr"),
+        }
+        for what, command in commands.items():
+            seconds, memory = measure(*command)
+            what, cost = f"{given.recordings:,} recordings: {what}", f"{seconds:.1f} s, {memory / 1e9:.2f} GB"
+            yield Row(what, cost, f"listing them {listing:.1f} s", seconds / listing, "≤ 10, or 5 s")
+
+
+def scheduler(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
+    """Every frame is a segment of its own, so that the job has as many tasks as hours of ordinary footage would."""
+    os.environ["PATH"] = f"{DYNBG.parent}{os.pathsep}{os.environ['PATH']}"  # the cluster runs `dask`
+    loopback, sizes = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}, []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        SubprocessCluster(
+            n_workers=2, threads_per_worker=1, silence_logs=40, worker_kwargs=loopback, **loopback
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        for frames in (150, 1500):
+            clip = Scene(frames=frames, shape=(32, 32)).write(Path(folder, f"{frames}.mp4"), options={"g": "1"})
+            dynbg_batch.run(clip, Path(folder, "out.zarr"), client=client, progress=False, tile=32, segment_frames=1)
+            sizes.append(psutil.Process(client.run_on_scheduler(os.getpid)).memory_info().rss / 1e6)
+    what = "a scheduler's memory: after 6,000 more tasks / after 600"
+    yield Row(what, f"{sizes[1]:.0f} MB", f"{sizes[0]:.0f} MB", sizes[1] / sizes[0], "no growth")
+
+
+def clips(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
+    size, joined = "320x240", min(given.clips, 200)
+    long = 250 * joined / job(footage.looped(footage.street(size, 10), joined)).seconds
+    for kind, options in {"of one camera": ["--camera", "pier"], "standing alone": []}.items():
+        short = 250 * given.clips / job(footage.clips(size, given.clips), *options).seconds
+        what = f"{given.clips:,} ten-second clips at 240p, {kind} / one long file"
+        yield Row(what, f"{short:,.0f} frames/s", f"{long:,.0f} frames/s", short / long, "≥ 0.5")
+
+
+def print_needs(footage: Footage) -> None:
+    """Of one worker on one core, with start-up taken off."""
+    print("\n| footage | frames/s | memory | masks | objects and counts | pictures | snapshots |\n|" + "---|" * 7)
+    start_up = job(footage.street("640x360", 1), cores=1).seconds
+    sources = {f"street, {size}": footage.street(size, 60) for size in ("640x360", "1280x720", "1920x1080")}
+    for what, source in (sources | {"tree in gusts, 720x480": footage.busy()}).items():
+        with tempfile.TemporaryDirectory() as store:
+            seconds, memory = measure(DYNBG, "run", source, "--out", store, cores=1)
+            frames, sizes = dynbg_batch.open_archive(store).videos["frames"].sum(), Counter[str]()
+            for shard in Path(store).glob("videos/*/1/*/c.*"):
+                kind = shard.parent.name.partition("_")[0]
+                sizes[kind if kind in ("mask", "picture", "snapshot") else "other"] += shard.stat().st_size
+        # A clip has one snapshot, as an hour has. Its one picture of the scene is counted too often.
+        hourly = [sizes[kind] * 90_000 / frames for kind in ("mask", "other", "picture")] + [sizes["snapshot"]]
+        cells = [what, f"{frames / (seconds - start_up):.0f}", f"{memory / 1e9:.1f} GB"]
+        print("|", " | ".join(cells + [f"{size / 1e6:.1f} MB/h" for size in hourly]), "|", flush=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    groups = {group.__name__: group for group in (archive, scheduler, clips)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--recordings", type=int, default=100_000)
+    parser.add_argument("--clips", type=int, default=2000)
+    parser.add_argument("--only", nargs="+", choices=[*groups, "needs"], default=[*groups, "needs"])
+    parser.add_argument("--footage", type=Path, help="a folder in which to keep the clips for the next run")
+    given = parser.parse_args(arguments)
+    with footage_in(given.footage) as footage:
+        print_table(row for name in given.only if name in groups for row in groups[name](footage, given))
+        if "needs" in given.only:
+            print_needs(footage)
+
+
+if __name__ == "__main__":
+    main()
