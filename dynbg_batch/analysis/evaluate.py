@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dynbg_batch.analysis.archive import Archive
-from dynbg_batch.analysis.catalog import clip_name
+from dynbg_batch.analysis.catalog import Catalog, clip_name
 from dynbg_batch.analysis.evaluation import Evaluation, compare
 from dynbg_batch.analysis.labels import holds_labels, labels_within, open_labels, size_of
 
@@ -18,7 +17,7 @@ _PIXELS_AT_ONCE = 2**24
 
 
 def evaluate(
-    archive: Archive, labels: str | os.PathLike[str], video: str | None = None, numbered_from: int | None = None
+    archive: Catalog, labels: str | os.PathLike[str], video: str | None = None, numbered_from: int | None = None
 ) -> dict[str, Evaluation]:
     """Score each video that has labels, by id.
 
@@ -57,7 +56,7 @@ def _paired(videos: pd.DataFrame, place: Path) -> Iterator[tuple[str, Path]]:
         yield key, sets[name][0]
 
 
-def _evaluate_video(archive: Archive, key: str, place: Path, numbered_from: int | None) -> Evaluation:
+def _evaluate_video(archive: Catalog, key: str, place: Path, numbered_from: int | None) -> Evaluation:
     video = archive.videos.loc[key]
     if video["status"] not in ("done", "damaged"):
         raise ValueError(f"{video['path']} has no masks: it is {video['status']}. {video['message']}".strip())

@@ -15,7 +15,7 @@ def check_free(paths: Iterable[Path], overwrite: bool, catalog: Catalog) -> None
         raise ValueError(f"{folders[0]} is a folder: name a file")
     if taken and not overwrite:
         others = f", as do {len(taken) - 1:,} more of the files" if len(taken) > 1 else ""
-        raise ValueError(f"{taken[0]} exists{others}: give --overwrite to replace, or choose another --out")
+        raise ValueError(f"{taken[0]} exists{others}: give --overwrite to replace, or choose another place")
     if taken:
         # Even when asked. A source is a file, or the folder of some numbered images.
         targets = {place for path in taken for place in (path.resolve(), path.resolve().parent)}

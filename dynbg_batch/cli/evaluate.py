@@ -7,13 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
+from dynbg_batch.cli import options
 from dynbg_batch.cli.console import console, errors
+from dynbg_batch.units import printable
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def evaluate(
-    store: Annotated[str, typer.Argument(metavar="STORE", help="The results: a path or s3://.")],
+    store: options.Store,
     labels: Annotated[
         Path,
         typer.Argument(
@@ -21,7 +23,7 @@ def evaluate(
             help="A CDnet folder, a folder of mask images or an .npz file; or a folder of those, named by video.",
         ),
     ],
-    video: Annotated[str | None, typer.Option(metavar="NAME", help="Only this video: its id, name or path.")] = None,
+    video: options.Video = None,
     numbered_from: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, help="Mask images' names hold frame numbers, and the first frame's is N."),
@@ -29,20 +31,19 @@ def evaluate(
     tpr: Annotated[float, typer.Option(metavar="RATE", help="Give the false-positive rate at this recall.")] = 0.9,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the counts and the ROC curve.")] = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the results: .png, .svg or .pdf.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the plot if it exists.")] = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score a store's masks against per-pixel labels."""
     if not 0 < tpr <= 1:
         raise ValueError(f"--tpr must be above 0 and at most 1, not {tpr}")
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise ValueError(f"--plot needs a file name that ends in one of {', '.join(_PLOT_FORMATS)}, not {plot}")
-    if plot and plot.exists() and not overwrite:
-        raise ValueError(f"{plot} exists: give --overwrite to replace it")
 
-    from dynbg_batch.analysis.archive import open_archive
     from dynbg_batch.analysis.evaluate import evaluate
+    from dynbg_batch.analysis.outputs import check_free, drafting
 
-    archive = open_archive(store)
+    archive = options.open_catalog(store)
+    check_free([plot] if plot else [], overwrite, archive)
     evaluations = evaluate(archive, labels, video, numbered_from)
     paths = archive.videos["path"]
     rows = [{"video": key, "path": paths[key], **found.figures(tpr)} for key, found in evaluations.items()]
@@ -58,8 +59,8 @@ def evaluate(
     if plot:
         from dynbg_batch.analysis.evaluation_plot import plot_evaluations
 
-        plot.parent.mkdir(parents=True, exist_ok=True)
-        plot_evaluations(dict(zip(names, evaluations.values(), strict=True))).savefig(plot, dpi=120)
+        with drafting(plot) as draft:
+            plot_evaluations(dict(zip(names, evaluations.values(), strict=True))).savefig(draft, dpi=120)
 
 
 def _short_names(paths: list[str]) -> list[str]:
@@ -89,5 +90,5 @@ def _print_table(names: list[str], rows: list[dict[str, Any]], tpr: float) -> No
     table = Table(Column("video", overflow="fold"), *headings, box=None, pad_edge=False)
     for name, row in [*zip(names, rows, strict=True), *([("mean", _means(rows))] if len(rows) > 1 else [])]:
         cells = ("-" if row.get(key) is None else format(row[key], style) for key, (_, style) in columns.items())
-        table.add_row(Text(name), *cells)
+        table.add_row(Text(printable(name)), *cells)
     console.print(table)

@@ -13,11 +13,11 @@ NAMES = "pier [red] $x_$", "quay"
 
 
 @pytest.fixture(scope="module")
-def folder(scene, tmp_path_factory):
+def folder(scene, client, tmp_path_factory):
     """A store of two videos analysed at half size, and labels for them in two forms."""
     folder, truths = tmp_path_factory.mktemp("evaluate"), scene.truths() * np.uint8(255)
     videos = [scene.write(folder / f"{name}.mp4", 10 * number) for number, name in enumerate(NAMES)]
-    options = {"model": "silk", "preset": "paper", "scale": 2, "keep_score": True, "workers": 1}
+    options = {"model": "silk", "preset": "paper", "scale": 2, "keep_score": True, "client": client}
     dynbg_batch.run(videos, folder / "out.zarr", progress=False, **options)
     (masks := folder / "labels" / NAMES[0]).mkdir(parents=True)
     for t, truth in enumerate(truths):
