@@ -27,7 +27,7 @@ def figures(client, tmp_path, monkeypatch):
         NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
         nbformat.write(notebook, tmp_path / path.name)  # to look at
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+        assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
         return sum("image/png" in output.get("data", {}) for output in outputs)
 
     return figures

@@ -95,7 +95,8 @@ def test_a_period_without_footage_says_so(show, archive, tmp_path):
     assert part(show(tmp_path / "index.html"), "summary").inner_text() == "No footage in this period."
 
 
-def test_100_000_events_make_a_light_page_that_leads_to_each(show, tmp_path):
+def test_100_000_events_make_a_light_page_that_leads_to_each(show, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     days = busy_days(["pier"], 20, 5000, rate=1, sightings=5, flickers=0)
     archive = dynbg_batch.open_archive(write_store(tmp_path / "busy.zarr", days))
     archive.report(out := tmp_path / "busy.html")

@@ -1,5 +1,9 @@
-"""Makes docs/images/report.png: the report of a job on a morning of generated footage. It needs Chromium."""
+"""Makes the README's pictures, from generated footage. That of the report needs Chromium.
 
+python -m benchmarks.pictures demo|report
+"""
+
+import argparse
 import shutil
 import tempfile
 from datetime import datetime, timedelta
@@ -10,9 +14,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import dynbg_batch
+from dynbg_batch.cli.demo import demo
 from dynbg_batch.video.scenes import Boat, Scene
 
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FILES, FILE_SECONDS, MISSING, EMPTY = 15, 600, 5, 11
 COLOURS = [(190, 45, 35), (235, 180, 40), (230, 230, 225), (200, 90, 30)]
 
@@ -38,18 +43,34 @@ def record(folder):
             scene.write(path, number * FILE_SECONDS, (number + 1) * FILE_SECONDS, options={"preset": "ultrafast"})
 
 
-def main():
-    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        folder = Path(name)
-        record(folder / "recordings")
-        options = {"camera": "Harbour entrance", "timezone": "Europe/Oslo", "report": folder / "report.html"}
-        dynbg_batch.run(folder / "recordings", folder / "results.zarr", **options)
+def of_report(folder: Path) -> Path:
+    """A morning with a gap and an empty file, down to the first row of its events."""
+    record(folder / "recordings")
+    options = {"camera": "Harbour entrance", "timezone": "Europe/Oslo", "report": folder / "report.html"}
+    dynbg_batch.run(folder / "recordings", folder / "results.zarr", **options)
+    with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_viewport_size({"width": 1100, "height": 2000})
         page.goto((folder / "report.html").as_uri())
         card = page.locator(".gallery > button").first.bounding_box()
-        page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": 1100, "height": card["y"] + card["height"] + 10})
-    Image.open(PICTURE).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(PICTURE, optimize=True)
+        shown = {"x": 0, "y": 0, "width": 1100, "height": card["y"] + card["height"] + 10}
+        page.screenshot(path=folder / "report.png", clip=shown)
+    return folder / "report.png"
+
+
+def of_demo(folder: Path) -> Path:
+    demo(folder)
+    return folder / "frame-and-mask.png"
+
+
+def main() -> None:
+    makers = {"demo": of_demo, "report": of_report}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("picture", choices=makers)
+    name = parser.parse_args().picture
+    with tempfile.TemporaryDirectory() as folder, Image.open(makers[name](Path(folder))) as picture:
+        small = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    small.save(IMAGES / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":
