@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, fields, replace
 from itertools import compress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,7 @@ _SPECK = 2e-4  # of the picture. Smaller objects must travel as far as this one,
 _SWING_SECONDS = 1.5  # one swing of a branch looks like travel, so what is seen more briefly must get further
 _FEWEST_SIGHTINGS = 4  # of a small object; three glints can lie in a row by chance
 _CONTEXT_SECONDS = 10  # beyond a period, where its events may go on
+_MINUTE = pd.Timedelta(minutes=1)
 
 Result = TypeVar("Result")
 
@@ -77,6 +78,20 @@ def find_events(
             own = _with_neighbours(catalog, name, period.within(Period.spanning(own)), rules)
         tables.append(_reaching(events_of(own, rules, region), period))
     return pd.concat(tables).sort_values(["start", "id"], ignore_index=True)
+
+
+def events_named(catalog: Catalog, rules: Rules, ids: Iterable[str], **chosen: Any) -> pd.DataFrame:
+    """An id tells when its event starts, so only that day is gone through."""
+    tables = []
+    for name in dict.fromkeys(ids):
+        start = pd.to_datetime(name.rpartition("_")[2], format="%Y%m%dT%H%M%S.%fZ", errors="coerce", utc=True)
+        if pd.isna(start):
+            raise ValueError(f"{name!r} is not an event's id, which is like pier_20260301T060000.000Z")
+        around = find_events(catalog, rules, start=start - _MINUTE, end=start + _MINUTE, **chosen)
+        if name not in around["id"].tolist():
+            raise UnknownName("event", name, around["id"].tolist())
+        tables.append(around[around["id"] == name])
+    return pd.concat(tables)
 
 
 def _with_neighbours(catalog: Catalog, camera: str, period: Period, rules: Rules) -> list[Part]:

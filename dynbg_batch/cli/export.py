@@ -44,8 +44,7 @@ def clips(
     skip_existing: Annotated[bool, typer.Option("--skip-existing", help="Write only the missing clips.")] = False,
 ) -> None:
     """Write a clip of each event, named by its id, at the source's size."""
-    from dynbg_batch.analysis.catalog import UnknownName
-    from dynbg_batch.analysis.events import find_events
+    from dynbg_batch.analysis.events import events_named, find_events
     from dynbg_batch.analysis.export import event_footage, write_footage
     from dynbg_batch.analysis.outputs import check_free
     from dynbg_batch.analysis.pictures import SourceGone
@@ -54,13 +53,11 @@ def clips(
         raise ValueError(f"--pad must be from 0 to 86400 seconds, not {pad}")
     catalog = options.open_catalog(store)
     rules = options.rules(min_area=min_area, min_duration=min_duration, gap=gap, min_travel=min_travel)
-    events = find_events(catalog, rules, video, camera, since, until, region)
-    if unknown := set(event or []) - set(events["id"]):
-        raise UnknownName("event", min(unknown), events["id"].tolist()[-1000:])
-    wanted = {
-        out / f"{row['id']}.mp4": row
-        for row in (events[events["id"].isin(event)] if event else events).to_dict("records")
-    }
+    if event:
+        events = events_named(catalog, rules, event, video=video, camera=camera, region=region)
+    else:
+        events = find_events(catalog, rules, video, camera, since, until, region)
+    wanted = {out / f"{row['id']}.mp4": row for row in events.to_dict("records")}
     wanted = {path: row for path, row in wanted.items() if not (skip_existing and path.exists())}
     check_free(wanted, overwrite, catalog)
 

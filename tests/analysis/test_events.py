@@ -9,6 +9,7 @@ import pytest
 import dynbg_batch
 from benchmarks.generated import busy_days, moving, write_store
 from dynbg_batch.analysis import tracks
+from dynbg_batch.analysis.events import Rules, events_named
 from dynbg_batch.video.scenes import Boat, Scene
 from dynbg_batch.video.write import write_video
 from tests.analysis import disturbances
@@ -114,6 +115,15 @@ def test_a_period_holds_what_reaches_into_it_by_the_cameras_clock(archive_of):
     assert spans(archive.find_events(start="2026-03-01T21:00:14", end="2026-03-01T21:00:30")) == [[10, 14.9]]
     assert spans(archive.find_events(start="2026-03-01T12:00:15Z")) == [[30, 34.9]]
     assert archive.find_events(start="2027").dtypes.equals(archive.events.dtypes)
+
+
+def test_an_event_is_found_by_its_id(archive_of):
+    archive = archive_of(day(boat(100), boat(300)), day(boat(100), camera="fish_quay"))
+    ids = ["pier_20260301T120030.000Z", "fish_quay_20260301T120010.000Z"]
+    assert events_named(archive, Rules(), ids)["id"].tolist() == ids
+    for wrong, cause in {"pier_20260301T120031.000Z": f"did you mean '{ids[0]}'", "7": "not an event's id"}.items():
+        with pytest.raises(ValueError, match=cause):
+            events_named(archive, Rules(), [wrong])
 
 
 def test_events_do_not_depend_on_how_many_objects_are_read_at_once(archive_of, monkeypatch):
