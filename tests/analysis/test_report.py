@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 import dynbg_batch
 from benchmarks.generated import busy_days, write_store
+from dynbg_batch.store.place import place
 
 
 @pytest.fixture(scope="module")
@@ -123,8 +124,10 @@ def test_it_needs_no_recording_and_replaces_only_a_report(own_job, show, dynbg, 
     assert (dynbg("report", store, cwd=tmp_path).returncode, out.read_text()) == (2, "mine")
     dynbg_batch.open_archive(store).report(out, overwrite=True, title="Old")
     dynbg_batch.open_archive(store).report(out, title="New")
-    assert show(out).locator("h1").inner_text() == "New"
-    assert show(out).get_by_alt_text("The event").count() == 1
+    page = show(out)
+    assert page.locator("h1").inner_text() == "New"
+    assert page.get_by_alt_text("The event").count() == 1
+    assert "1 file dated only by last change" in part(page, "summary").inner_text()
 
 
 def test_a_job_file_asks_for_a_report_after_each_run(client, clip, show, tmp_path):
@@ -134,3 +137,9 @@ def test_a_job_file_asks_for_a_report_after_each_run(client, clip, show, tmp_pat
         shutil.copy2(clip, tmp_path / "pier" / f"2026030{day}_060000.mp4")
         dynbg_batch.run(job, client=client, progress=False)
         assert show(tmp_path / "www" / "index.html").locator("#total").inner_text() == str(day)
+
+
+def test_it_can_be_written_to_a_bucket(archive, bucket, show, tmp_path):
+    assert archive.report(f"{bucket}/www") == f"{bucket}/www/index.html"
+    (copy := tmp_path / "copy.html").write_bytes(place(f"{bucket}/www").get("index.html"))
+    assert show(copy).locator("#total").inner_text() == "2"

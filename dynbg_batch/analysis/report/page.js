@@ -59,6 +59,10 @@ class View {
     this.secondText = format({ timeStyle: "medium" });
     this.firstDay = Date.parse(this.firstDay);
     this.month = this.monthOf(this.midnights.length - 2);
+    if (!this.camera && this.span[1] - this.span[0] < 3 * HOUR) {  // a clip has no use for a calendar
+      this.parts.calendar.hidden = true;
+      this.parts.course.className = "beside";
+    }
     this.drawSummary();
     this.drawHeat();
     this.drawHours();
@@ -132,6 +136,7 @@ class View {
       coverage,
       ...(this.unjudged.length ? [`${lasting(total(this.unjudged))} could not be judged`] : []),
       `times in ${this.zone}`,
+      ...(this.guessedStarts ? [`${counted(this.guessedStarts, "file")} dated only by last change`] : []),
     ].join(" · ");
   }
 
@@ -262,10 +267,10 @@ class View {
     for (const mark of bad) mark.style.width = "";
     this.parts.coverage.replaceChildren(...marks(this.unjudged, "unjudged"), ...marks(gaps, "gap"), ...bad);
 
-    const [times, step] = this.roundTimes(10);
+    const [times, step] = this.roundTimes(this.parts.calendar.hidden ? 6 : 10);
     const label = (time) =>
       step >= 28 * DAY ? this.dateText(time) : this.midnights.includes(time) ? this.dayText(time) : step < MINUTE ? this.secondText(time) : this.minuteText(time);
-    this.parts.axis.replaceChildren(...times.filter((time) => time >= this.from && time < this.to - 80 * grain)
+    this.parts.axis.replaceChildren(...times.filter((time) => time >= this.from && time < this.to - (this.parts.calendar.hidden ? 160 : 80) * grain)
       .map((time) => element("span", { style: { left: this.place(time, time).left } }, label(time))));
 
     const longest = [...gaps].sort((a, b) => b[1] - b[0] - (a[1] - a[0])).slice(0, LISTED_GAPS);

@@ -164,7 +164,7 @@ def _dates(times: list[pd.Timestamp]) -> str:
 
 def length_text(seconds: float) -> str:
     """In its two largest units."""
-    minutes, hours = round(seconds / 60), round(seconds / 3600)
+    minutes, hours = int(seconds / 60 + 0.5), int(seconds / 3600 + 0.5)  # halves go up, as in the page's script
     if seconds < 59.5:
         return f"{seconds:.0f} s"
     if hours < 48:

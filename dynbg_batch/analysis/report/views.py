@@ -97,6 +97,7 @@ class View:
         data |= {
             "size": [height, width],
             "span": _milliseconds(np.array(self.span)),
+            "guessedStarts": sum(video.start_basis == "modified" for part in self.parts for video in part.videos),
             "firstDay": first.isoformat(),
             "midnights": _milliseconds(stored_times(local_midnights(days, self.zone))),
             "byHour": np.bincount(events["start"].dt.tz_convert(self.zone).dt.hour, minlength=24).tolist(),
