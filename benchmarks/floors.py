@@ -13,7 +13,8 @@ def decode(path: str) -> None:
     """The floor: FFmpeg's decoder with all the cores that it is given, and nothing else."""
     import av
 
-    for file in sorted(Path(path).iterdir()) if Path(path).is_dir() else [path]:
+    files = sorted(Path(path).iterdir()) if Path(path).is_dir() else [Path(path)]
+    for file in [f"{path}/%d.jpg"] if files[0].suffix == ".jpg" else files:
         with av.open(file) as container:
             container.streams.video[0].thread_type = "AUTO"
             deque(container.decode(video=0), maxlen=0)

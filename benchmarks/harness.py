@@ -1,17 +1,19 @@
 """Times whole commands, and makes the footage that they work on. It needs Linux."""
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from distributed import Client, SubprocessCluster
 from imageio_ffmpeg import get_ffmpeg_exe
 
 from dynbg_batch.video.scenes import harbour
@@ -66,7 +68,7 @@ class Footage:
 
     def street(self, size: str, seconds: int) -> Path:
         """Beyond 12 seconds, it repeats."""
-        once = self._ffmpeg(
+        once = self.ffmpeg(
             f"{size}-{min(seconds, 12)}s.mp4",
             *("-i", self._source("formats/street-720p.mp4"), "-t", min(seconds, 12), "-s", size, "-c:v", "libx264"),
         )
@@ -82,13 +84,19 @@ class Footage:
         return folder
 
     def looped(self, source: Path, times: int) -> Path:
-        return self._ffmpeg(f"{source.stem}-x{times}.mp4", "-stream_loop", times - 1, "-i", source, "-c", "copy")
+        return self.ffmpeg(f"{source.stem}-x{times}.mp4", "-stream_loop", times - 1, "-i", source, "-c", "copy")
+
+    def jpegs(self, source: Path) -> Path:
+        if not (folder := self.folder / f"{source.stem}-jpegs").exists():
+            folder.mkdir()
+            subprocess.run([get_ffmpeg_exe(), "-v", "error", "-i", source, "-q", "4", folder / "%d.jpg"], check=True)
+        return folder
 
     def _source(self, name: str) -> Path:
         made = self.folder / "harbour.mp4"
         return SHARED / name if SHARED.is_dir() else made if made.exists() else harbour(600, (480, 720)).write(made)
 
-    def _ffmpeg(self, name: str, *arguments: object) -> Path:
+    def ffmpeg(self, name: str, *arguments: object) -> Path:
         target, draft = self.folder / name, self.folder / f"draft-{name}"
         if not target.exists():
             subprocess.run([get_ffmpeg_exe(), "-v", "error", "-y", *map(str, arguments), "-an", draft], check=True)
@@ -104,6 +112,27 @@ def footage_in(folder: Path | None) -> Iterator[Footage]:
         footage.folder.mkdir(exist_ok=True)
         job(footage.street("640x360", 1))
         yield footage
+
+
+@contextmanager
+def separate_cluster() -> Iterator[Client]:
+    """A scheduler and two workers on loopback, each a process of its own."""
+    os.environ["PATH"] = f"{DYNBG.parent}{os.pathsep}{os.environ['PATH']}"  # they are started with `dask`
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    sizes = {"n_workers": 2, "threads_per_worker": 1}
+    with (
+        SubprocessCluster(silence_logs=40, worker_kwargs=loopback, **sizes, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        client.wait_for_workers(2)
+        yield client
+
+
+def options(description: str, groups: Collection[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=groups, default=list(groups), help="which rows to measure")
+    parser.add_argument("--footage", type=Path, help="a folder in which to keep the clips for the next run")
+    return parser
 
 
 class Row(NamedTuple):

@@ -5,14 +5,13 @@ python -m benchmarks.job [--dvr-scan PROGRAM] [--only ROWS...]
 DVR-Scan (dvr-scan-headless on PyPI) needs an environment of its own, since it brings another OpenCV.
 """
 
-import argparse
 import shutil
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from benchmarks.harness import DYNBG, Cost, Footage, Row, footage_in, job, measure, print_table
+from benchmarks.harness import DYNBG, Cost, Footage, Row, footage_in, job, measure, options, print_table
 
 FULL_HD, SECONDS, CLIPS = "1920x1080", 120, 60
 
@@ -37,7 +36,7 @@ def dvr_scan(footage: Footage, program: str | None) -> Iterator[Row]:
         return
     cases = ("1080p, 2 minutes", footage.street(FULL_HD, SECONDS), "≥ 3"), ("720x480, busy", footage.busy(), "≥ 1.5")
     for what, source, target in cases:
-        peer = measure(program, "-i", source, "-so", "-q").seconds
+        peer = measure(Path(program).absolute(), "-i", source, "-so", "-q").seconds
         ratio = peer / ours(source, 2).seconds
         yield Row(f"{what}: DVR-Scan / ours", timed(source), f"`dvr-scan -so` {peer:.1f} s", ratio, target)
 
@@ -69,17 +68,13 @@ def start_up(footage: Footage) -> Iterator[Row]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    groups = [dvr_scan, workers, overhead, memory, start_up]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    groups = {group.__name__: group for group in (workers, overhead, memory, start_up)}
+    parser = options(__doc__, ["dvr_scan", *groups])
     parser.add_argument("--dvr-scan", default="dvr-scan", metavar="PROGRAM")
-    parser.add_argument("--only", nargs="+", choices=[group.__name__ for group in groups])
-    parser.add_argument("--footage", type=Path, help="a folder in which to keep the clips for the next run")
     given = parser.parse_args(arguments)
-    program = (found := shutil.which(given.dvr_scan)) and str(Path(found).absolute())
-    chosen = [group for group in groups if not given.only or group.__name__ in given.only]
+    groups["dvr_scan"] = partial(dvr_scan, program=shutil.which(given.dvr_scan))
     with footage_in(given.footage) as footage:
-        rows = (dvr_scan(footage, program) if group is dvr_scan else group(footage) for group in chosen)
-        print_table(row for each in rows for row in each)
+        print_table(row for name in given.only for row in groups[name](footage))
 
 
 if __name__ == "__main__":

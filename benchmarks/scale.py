@@ -16,17 +16,15 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from distributed import Client, SubprocessCluster
 
 import dynbg_batch
-from benchmarks.harness import DYNBG, Footage, Row, footage_in, job, measure, print_table
+from benchmarks.harness import DYNBG, Footage, Row, footage_in, job, measure, options, print_table, separate_cluster
 from dynbg_batch.store import index
 from dynbg_batch.store.arrays import Appender
 from dynbg_batch.store.leases import Holder
 from dynbg_batch.store.place import place
 from dynbg_batch.store.records import Stretch, camera_key, video_id
 from dynbg_batch.store.root import Store
-from dynbg_batch.video.scenes import Scene
 
 CAMERAS, FILES_A_DAY, FRAMES_A_FILE = [f"camera-{number}" for number in range(40)], 288, 7500
 FIRST_DAY = datetime(2026, 3, 1, tzinfo=UTC)
@@ -87,29 +85,22 @@ def archive(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
 
 
 def scheduler(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
-    """Every frame is a segment of its own, so that the job has as many tasks as hours of ordinary footage would."""
-    os.environ["PATH"] = f"{DYNBG.parent}{os.pathsep}{os.environ['PATH']}"  # the cluster runs `dask`
-    loopback, sizes = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}, []
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        SubprocessCluster(
-            n_workers=2, threads_per_worker=1, silence_logs=40, worker_kwargs=loopback, **loopback
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        for frames in (150, 1500):
-            clip = Scene(frames=frames, shape=(32, 32)).write(Path(folder, f"{frames}.mp4"), options={"g": "1"})
-            dynbg_batch.run(clip, Path(folder, "out.zarr"), client=client, progress=False, tile=32, segment_frames=1)
-            sizes.append(psutil.Process(client.run_on_scheduler(os.getpid)).memory_info().rss / 1e6)
-    what = "a scheduler's memory: after 6,000 more tasks / after 600"
-    yield Row(what, f"{sizes[1]:.0f} MB", f"{sizes[0]:.0f} MB", sizes[1] / sizes[0], "no growth")
+    """Tiny tiles give a few minutes of footage as many tasks as hours of it usually have."""
+    sizes, tiny = [], {"progress": False, "tile": 32}
+    with tempfile.TemporaryDirectory() as folder, separate_cluster() as client:
+        for seconds in (48, 240):
+            dynbg_batch.run(footage.street("320x180", seconds), Path(folder, "out.zarr"), client=client, **tiny)
+            pid, tasks = client.run_on_scheduler(lambda dask_scheduler: (os.getpid(), dask_scheduler.n_tasks))
+            sizes.append((psutil.Process(pid).memory_info().rss, tasks))
+    before, after = (f"{size / 1e6:.0f} MB after {tasks:,} tasks" for size, tasks in sizes)
+    yield Row("a scheduler's memory, later / earlier", after, before, sizes[1][0] / sizes[0][0], "no growth")
 
 
 def clips(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
     size, joined = "320x240", min(given.clips, 200)
     long = 250 * joined / job(footage.looped(footage.street(size, 10), joined)).seconds
-    for kind, options in {"of one camera": ["--camera", "pier"], "standing alone": []}.items():
-        short = 250 * given.clips / job(footage.clips(size, given.clips), *options).seconds
+    for kind, flags in {"of one camera": ["--camera", "pier"], "standing alone": []}.items():
+        short = 250 * given.clips / job(footage.clips(size, given.clips), *flags).seconds
         what = f"{given.clips:,} ten-second clips at 240p, {kind} / one long file"
         yield Row(what, f"{short:,.0f} frames/s", f"{long:,.0f} frames/s", short / long, "≥ 0.5")
 
@@ -134,11 +125,9 @@ def print_needs(footage: Footage) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     groups = {group.__name__: group for group in (archive, scheduler, clips)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = options(__doc__, [*groups, "needs"])
     parser.add_argument("--recordings", type=int, default=100_000)
     parser.add_argument("--clips", type=int, default=2000)
-    parser.add_argument("--only", nargs="+", choices=[*groups, "needs"], default=[*groups, "needs"])
-    parser.add_argument("--footage", type=Path, help="a folder in which to keep the clips for the next run")
     given = parser.parse_args(arguments)
     with footage_in(given.footage) as footage:
         print_table(row for name in given.only if name in groups for row in groups[name](footage, given))
