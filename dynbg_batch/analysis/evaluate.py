@@ -39,8 +39,8 @@ def _paired(videos: pd.DataFrame, place: Path) -> Iterator[tuple[str, Path]]:
         if not holds_labels(place):
             found = f"its labels are for {', '.join(list(sets)[:5])}" if sets else "it holds no images"
             raise ValueError(f"{place} has no labels for the store's videos: {found}")
-        if len(videos) == 1:
-            yield videos.index[0], place
+        if videos["path"].nunique() == 1:
+            yield from dict.fromkeys(videos.index, place).items()
             return
         sets = {place.resolve().name.removesuffix(".labels.npz"): [place]}
         if not names.isin(sets.keys()).any():
@@ -50,7 +50,7 @@ def _paired(videos: pd.DataFrame, place: Path) -> Iterator[tuple[str, Path]]:
     for key, name in labelled.items():
         if len(sets[name]) > 1:
             raise ValueError(f"both {sets[name][0]} and {sets[name][1]} are labels for {name!r}: give one of them")
-        if (labelled == name).sum() > 1:
+        if videos["path"][names == name].nunique() > 1:  # one recording under several cameras compares their settings
             ids = ", ".join(labelled.index[labelled == name][:5])
             raise ValueError(f"several videos are called {name!r}: say with --video which is meant, by its id ({ids})")
         yield key, sets[name][0]

@@ -45,9 +45,12 @@ def evaluate(
     archive = options.open_catalog(store)
     check_free([plot] if plot else [], overwrite, archive)
     evaluations = evaluate(archive, labels, video, numbered_from)
-    paths = archive.videos["path"]
-    rows = [{"video": key, "path": paths[key], **found.figures(tpr)} for key, found in evaluations.items()]
-    names = _short_names([row["path"] for row in rows])
+    paths, cameras = archive.videos["path"], archive.videos["camera"].dropna()
+    rows = [
+        {"video": key, "path": paths[key], "camera": cameras.get(key), **found.figures(tpr)}
+        for key, found in evaluations.items()
+    ]
+    names = _short_names(rows)
     if as_json:
         print(json.dumps({"videos": rows, "mean": _means(rows)}))
     else:
@@ -63,12 +66,17 @@ def evaluate(
             plot_evaluations(dict(zip(names, evaluations.values(), strict=True))).savefig(draft, dpi=120)
 
 
-def _short_names(paths: list[str]) -> list[str]:
-    """Files' names, with as many of their folders as it takes to tell them apart."""
-    for depth in (1, 2):
-        if len(set(names := ["/".join(Path(path).parts[-depth:]) for path in paths])) == len(paths):
-            return names
-    return paths
+def _short_names(rows: list[dict[str, Any]]) -> list[str]:
+    """The shortest that tell the videos apart. CDnet calls every clip's folder of frames `input`."""
+    paths = [Path(row["path"]) for row in rows]
+    files = ["/".join(path.parts[-2:]) if path.name == "input" else path.name for path in paths]
+    choices = (
+        files,
+        [f"{row['camera']}: {file}" if row["camera"] else file for row, file in zip(rows, files, strict=True)],
+        ["/".join(path.parts[-2:]) for path in paths],
+        [row["video"] for row in rows],
+    )
+    return next(names for names in choices if len(set(names)) == len(rows))
 
 
 def _means(rows: list[dict[str, Any]]) -> dict[str, float | None]:

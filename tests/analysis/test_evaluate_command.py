@@ -65,3 +65,14 @@ def test_labels_that_do_not_fit_the_video_are_refused(folder, tmp_path):
     ]:
         with pytest.raises(ValueError, match=cause):
             dynbg_batch.evaluate(archive, labels, video)
+
+
+def test_settings_are_compared_as_cameras_of_one_recording(folder, client, dynbg, tmp_path):
+    source = json.dumps([str(folder / "quay.mp4")])
+    choices = {"low": 0, "high": 1}.items()
+    cameras = (f"cameras.{name} = {{sources = {source}, sensitivity = {each}}}" for name, each in choices)
+    (tmp_path / "job.toml").write_text("\n".join(['out = "out.zarr"', *cameras]))
+    dynbg_batch.run(tmp_path / "job.toml", client=client, progress=False)
+    _, high, low, _ = map(str.split, dynbg("evaluate", tmp_path / "out.zarr", folder / "labels").stdout.splitlines())
+    assert (high[0], low[0]) == ("high:", "low:")
+    assert float(high[4]) > float(low[4])  # recall
