@@ -12,7 +12,7 @@ from dynbg_batch.video.decode import read_pictures
 from dynbg_batch.video.write import write_video
 from tests.analysis import disturbances
 
-HARMLESS = "unchanged", "dimmed", "cloud", "exposure_step", "infrared", "clock"
+HARMLESS = "unchanged", "dimmed", "dusk", "cloud", "exposure_step", "infrared", "clock"
 
 
 @pytest.fixture(scope="module")
