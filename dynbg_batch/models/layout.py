@@ -30,8 +30,8 @@ class Parts(NamedTuple):
 
 
 PARTS = {
-    "fused": Parts(Sizes(patch=96, states=3, rank=3, frames=2, components=1), supports=16),
-    "dtm": Parts(Sizes(patch=96, states=3, rank=3, frames=2, components=2), supports=1),
+    "fused": Parts(Sizes(patch=96, states=4, rank=4, frames=2, components=1), supports=16),
+    "dtm": Parts(Sizes(patch=96, states=4, rank=4, frames=2, components=2), supports=1),
     "silk": Parts(Sizes(patch=96, states=0, rank=0, frames=1, components=1), supports=16),
 }
 

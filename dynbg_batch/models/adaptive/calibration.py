@@ -6,16 +6,19 @@ Distances are logarithms to base 2. Novelty is how far one lies above the bar th
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from dynbg_batch.models.adaptive.cells import BLOCKS
 from dynbg_batch.models.data import Floats, State
 
 
 class Rules(NamedTuple):
-    quantile: float = 0.4  # of the distances, as the usual level: low, so that busy traffic does not raise it
+    quantile: float = 0.45  # of the distances, as the usual level: low, so that busy traffic does not raise it
     level_speed: float = 0.4  # doublings a second
     level_leak: float = 0.3  # the share of that speed left under an object
-    first_reach: float = 2.5  # how far above the usual level a volume may be to enter the first model
+    first_quantile: float = 0.15
+    first_lasting: float = 3.0
+    first_reach: float = 2.3  # how far above the usual level a volume may be to enter the first model
     ordinary: float = 2.0  # novelty below which a volume is learned
     reach: float = 4.5  # but never further above the usual level than this
     tail_weight: float = 1.6
@@ -38,7 +41,7 @@ def cell_means(values: Floats) -> Floats:
 
 
 def usual_level(distances: Floats) -> Floats:
-    rank = int(RULES.quantile * 0.75 * (len(distances) - 1))
+    rank = int(RULES.first_quantile * (len(distances) - 1))
     return np.sort(distances, axis=0)[rank]
 
 
@@ -53,8 +56,10 @@ class Calibration:
     def start(self, distances: Floats) -> None:
         self.values[:] = 0
         self.level[:] = np.maximum(usual_level(distances), 0)
-        self.tail[:] = sum(self._tail_of(above) * (above < RULES.object) for above in distances - self.level)
-        self.tail /= len(distances)
+        above = distances - self.level
+        excited = above > RULES.excursion
+        lasting = ndimage.grey_opening(excited, (int(RULES.first_lasting), 1, 1))
+        self.tail[:] = sum(self._tail_of(above) * (above < RULES.object) * ~lasting) / len(distances)
 
     @staticmethod
     def _tail_of(above: Floats) -> Floats:

@@ -17,6 +17,7 @@ BLOCK = 8
 
 BLOCKS = CELL // BLOCK
 BLACK, WHITE, NEUTRAL = 16, 235, 128
+UNSEEN = 0  # the luma of a pixel that camera shake has taken out of the picture
 
 _doubled_from_even = shuffler([lane // 2 for lane in range(LANES)])
 _doubled_from_odd = shuffler([(lane + 1) // 2 for lane in range(LANES)])
@@ -94,6 +95,15 @@ def gather(frames: Frames, conditions: np.ndarray, grid: Grid, visits: Visits) -
     out = np.empty((3, len(visits.cell) * AREA), np.uint8)
     _gather(*map(rows_of, (*frames, conditions)), grid, visits, out, np.empty(LANES, np.uint8))
     return out
+
+
+def mark_unseen(sample: Bytes, grid: Grid, shape: tuple[int, int], shift: np.ndarray) -> None:
+    """Mark them in a sample of every cell, from frames of this shape."""
+    luma = sample[0].reshape(grid.rows, grid.columns, CELL, CELL)
+    for axis, first in enumerate(grid[:2]):
+        places = first + shift[axis] + np.arange(luma.shape[axis] * CELL).reshape(-1, CELL)
+        unseen = (places < 0) | (places >= shape[axis])
+        np.moveaxis(luma, (axis, axis + 2), (0, 1))[unseen] = UNSEEN
 
 
 @inline

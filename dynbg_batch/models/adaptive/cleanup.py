@@ -9,19 +9,21 @@ import numpy as np
 
 from dynbg_batch.models.adaptive.evidence import APPEARED, MOST, NOVELTY, SURPRISE, VANISHED
 from dynbg_batch.models.data import THRESHOLD, Bytes, Floats
-from dynbg_batch.models.jit import helper, kernel
-from dynbg_batch.models.lanes import LANES, any_lane, floor, lane_numbers, lane_sum, load, rows_of, splat, store, where
+from dynbg_batch.models.jit import helper, inline, kernel
+from dynbg_batch.models.lanes import LANES, any_lane, floor, lane_numbers, lane_sum, load, maximum, rows_of, splat, store, where
 from dynbg_batch.models.runs import add_run, connect, find_runs, room_for_runs
 
 _PAD = 2 * LANES
 _RIM = 3
 _LEAST_CANDIDATE = THRESHOLD // 2  # lower scores are smoothed surprise outside any candidate
+_SMOOTH_SCALE = (_LEAST_CANDIDATE - 1) / (256 * MOST)
 _AREA, _MASS, _OUTLINE, _APPEARED, _VANISHED, _SCORE = range(6)  # what is kept of a piece
 
 
 class Rules(NamedTuple):
     outline: float = 0.45  # of the greatest surprise
-    mass: float = 300.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty cubed
+    closing: float = 4.0
+    mass: float = 5000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
     per_doubling: float = 10.0
     ghost: float = 1.5  # a ghost's outline has lost this many times more edges than it has gained
     least_edges: float = 0.05  # a shadow's or a cloud's has hardly any
@@ -34,6 +36,7 @@ RULES = Rules()
 class _Work(NamedTuple):
     evidence: Bytes  # of one frame, where the picture has it, with a border
     smooth: Bytes
+    dilated: Bytes
     extents: np.ndarray  # of the evidence in each row
     line: Floats
     runs: np.ndarray
@@ -69,18 +72,20 @@ def _place(evidence: Bytes, watched: Bytes, down: int, right: int, work: _Work) 
     return found
 
 
+@inline
+def _span(extents: np.ndarray, y: int, reach: int) -> tuple[int, int]:
+    """The columns of a bordered row that are within reach of any evidence."""
+    start, stop = extents[y, 0], extents[y, 1]
+    for other in range(y - reach, y + reach + 1):
+        start, stop = min(start, extents[other, 0]), max(stop, extents[other, 1])
+    return (_PAD + start - reach, _PAD + stop + reach) if start < stop else (_PAD, _PAD)
+
+
 @helper
-def _smooth(height: int, width: int, work: _Work) -> None:
+def _smooth(height: int, work: _Work) -> None:
     """A 5 x 5 binomial filter of the surprise, scaled to stay below any candidate's score."""
     for y in range(_PAD, height + _PAD):
-        start, stop = width, 0
-        for other in range(y - 2, y + 3):
-            start, stop = min(start, work.extents[other, 0]), max(stop, work.extents[other, 1])
-        for x in range(0, width, LANES):
-            store(0, work.smooth, y, _PAD + x)
-        if start >= stop:
-            continue
-        start, stop = _PAD + max(start - 2, 0), _PAD + min(stop + 2, width)
+        start, stop = _span(work.extents, y, 2)
         for x in range(start - 2, stop + 2, LANES):
             total = splat(0)
             for other, weight in ((-2, 1), (-1, 4), (0, 6), (1, 4), (2, 1)):
@@ -89,9 +94,24 @@ def _smooth(height: int, width: int, work: _Work) -> None:
         for x in range(start, stop, LANES):
             total = load(work.line, x - 2) + load(work.line, x + 2) + 6 * load(work.line, x)
             total += 4 * (load(work.line, x - 1) + load(work.line, x + 1))
-            store(
-                where(lane_numbers() < stop - x, total * ((_LEAST_CANDIDATE - 1) / (256 * MOST)), 0), work.smooth, y, x
-            )
+            store(where(lane_numbers() < stop - x, total * _SMOOTH_SCALE, 0), work.smooth, y, x)
+
+
+@helper
+def _extremes(source: Bytes, target: Bytes, radius: int, sign: float, height: int, work: _Work) -> None:
+    """The greatest value in the square around each pixel or, with a sign of -1, the least."""
+    for y in range(_PAD - radius, height + _PAD + radius):
+        start, stop = _span(work.extents, y, 2 + radius)
+        for x in range(start - radius, stop + radius, LANES):
+            extreme = load(source, y, x) * sign
+            for other in range(y - radius, y + radius + 1):
+                extreme = maximum(extreme, load(source, other, x) * sign)
+            store(extreme, work.line, x)
+        for x in range(start, stop, LANES):
+            extreme = load(work.line, x)
+            for other in range(x - radius, x + radius + 1):
+                extreme = maximum(extreme, load(work.line, other))
+            store(where(lane_numbers() < stop - x, extreme * sign, 0), target, y, x)
 
 
 @helper
@@ -114,7 +134,7 @@ def _measure(runs: np.ndarray, height: int, width: int, level: float, work: _Wor
             edge = byte - SURPRISE * surprise - NOVELTY * novelty
             rim = (load(work.smooth, above, _PAD + x) < level) | (load(work.smooth, below, _PAD + x) < level)
             rim = where((rim | (places < start) | (places >= stop)) & inside, 1, 0)
-            mass, outline = mass + surprise * novelty * novelty * novelty, outline + rim
+            mass, outline = mass + surprise * (novelty * novelty) * (novelty * novelty), outline + rim
             appeared, vanished = appeared + where(edge == APPEARED, rim, 0), vanished + where(edge == VANISHED, rim, 0)
         piece[_AREA] += run["stop"] - run["start"]
         piece[_MASS] += lane_sum(mass) / MOST
@@ -190,7 +210,10 @@ def _clean(evidence: Bytes, shifts: np.ndarray, watched: Bytes, rules: Rules, wo
     for t in range(len(out)):
         if not _place(evidence[t], watched, shifts[t, 0], shifts[t, 1], work):
             continue
-        _smooth(height, width, work)
+        work.smooth[:], work.dilated[:] = 0, 0
+        _smooth(height, work)
+        _extremes(work.smooth, work.dilated, int(rules.closing), 1, height, work)
+        _extremes(work.dilated, work.smooth, int(rules.closing), -1, height, work)
         smooth = work.smooth[_PAD : _PAD + height, _PAD : _PAD + width]
         for y in range(height):
             source, target = smooth[y], out[t, y]
@@ -211,6 +234,7 @@ def score_objects(evidence: Bytes, conditions: np.ndarray, watched: np.ndarray) 
     work = _Work(
         evidence=np.zeros(bordered, np.uint8),
         smooth=np.zeros(bordered, np.uint8),
+        dilated=np.zeros(bordered, np.uint8),
         extents=np.tile([width, 0], (bordered[0], 1)),
         line=np.zeros(bordered[1], np.float32),
         runs=runs,

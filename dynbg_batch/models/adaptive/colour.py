@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynbg_batch.models import silk
-from dynbg_batch.models.adaptive.cells import AREA, Grid, blur, of_block
+from dynbg_batch.models.adaptive.cells import AREA, UNSEEN, Grid, blur, of_block
 from dynbg_batch.models.data import CELL, Bytes, Floats, Snapshot, State
 from dynbg_batch.models.dtm.state import aligned_zeros
 from dynbg_batch.models.jit import helper, kernel
@@ -24,7 +24,7 @@ class Rules(NamedTuple):
     luma_floor: float = 0.08  # least bandwidth, as a share of the scene's contrast
     chroma_floor: float = 0.04
     support_seconds: float = 40.0  # SILK's memory
-    cutoff: float = 0.1  # SILK's C
+    cutoff: float = 0.05  # SILK's C
     moment_seconds: float = 13.0
     first_reach: float = 2.5  # how many usual deviations from the median a pixel may be to enter the first model
     hold: float = 5.0  # the mean surprise, in bits, around a pixel that is not learned
@@ -32,7 +32,10 @@ class Rules(NamedTuple):
     per_novelty: float = 4.0
     at_no_novelty: float = 3.0
     ceiling: float = 20.0
-    pool: float = 3.0
+    pool: float = 5.0
+    square_cap: float = 3.0
+    q0: float = 0.3
+    hb: float = 3.0
 
 
 RULES = Rules()
@@ -92,7 +95,7 @@ def _first_moments(samples: Bytes, contrast: float, rules: Rules, moments: Float
                 store(load(apart, t, i), blurred, t, i)
             blur(blurred[t], 2, work.spare)
         for i in range(0, AREA, LANES):
-            store(_quantile(blurred, i, 0.3) + (0.03 * contrast + 0.4), usual, i)
+            store(_quantile(blurred, i, rules.q0) + (0.03 * contrast + 0.4), usual, i)
         blur(usual, 7, work.spare)
         for t in range(count):
             for i in range(0, AREA, LANES):
@@ -144,12 +147,14 @@ def _update_moments(
         for i in range(0, AREA, LANES):
             allowed = of_block(novelty[cell], i) * rules.per_novelty + rules.at_no_novelty
             bits = load(surprise, first + i) * (1 / STEPS_PER_BIT)
+            bits = where(load(sample, 0, first + i) == UNSEEN, 0, bits)
             store(minimum(bits, clip(allowed, rules.unconfirmed, rules.ceiling)), around, i)
-        blur(around, 3, work.spare)
+        blur(around, int(rules.hb), work.spare)
         for i in range(0, AREA, LANES):
             held = load(around, i) > rules.hold
             held_for = where(held, load(mine, HELD_FOR, i) + elapsed, 0)
             absorbed = held_for > absorb_seconds
+            held |= load(sample, 0, first + i) == UNSEEN
             store(held_for, mine, HELD_FOR, i)
             store(where(held & ~absorbed, 0, 1), pace, first + i)
             rate, chroma = where(held, 0, elapsed / rules.moment_seconds), splat(0)
@@ -160,7 +165,7 @@ def _update_moments(
                 luma, chroma = (luma, chroma + apart * apart / 2) if channel else (apart * apart, chroma)
             for row, square in ((LUMA_VARIANCE, luma), (CHROMA_VARIANCE, chroma)):
                 variance = load(mine, row, i)
-                variance += rate * (minimum(square, 9 * (variance + slack)) - variance)
+                variance += rate * (minimum(square, rules.square_cap * (variance + slack)) - variance)
                 store(maximum(variance, 1e-3), mine, row, i)
 
 

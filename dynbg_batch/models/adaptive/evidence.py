@@ -37,12 +37,12 @@ _START = 2 * CELL  # of a cell in such a row, so that loads may reach beyond it
 
 
 class Rules(NamedTuple):
-    look: float = 0.5  # the novelty from which a cell's pixels are looked at
+    look: float = 0.3  # the novelty from which a cell's pixels are looked at
     least_novelty: float = 1.5
     novelty_step: float = 0.75
     ceiling: float = 20.0  # bits of surprise
-    fringe: float = 16.0  # the most surprise of a pixel that differs from the mean as much as those around it
-    sharp: float = 0.5  # an edge, relative to that difference
+    fringe: float = 14.0  # the most surprise of a pixel that differs from the mean as much as those around it
+    sharp: float = 0.3  # an edge, relative to that difference
     darkest_shadow: float = 0.35
     brightest_light: float = 1.5
     shadow_tint: float = 0.1  # of the scene's contrast

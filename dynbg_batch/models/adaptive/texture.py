@@ -17,9 +17,9 @@ from dynbg_batch.models.lanes import LANES, load, minimum, splat, store, where
 
 
 class Rules(NamedTuple):
-    seconds: float = 25.0  # the memory of a component
-    noise_floor: float = 0.02  # of the scene's contrast
-    subspace_share: float = 0.3  # of the distance; the rest is the residual
+    seconds: float = 50.0  # the memory of a component
+    noise_floor: float = 0.015  # of the scene's contrast
+    subspace_share: float = 0.15  # of the distance; the rest is the residual
     established: float = 0.25  # the weight from which a component is background
     passes: int = 2
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynbg_batch.models.adaptive import evidence
-from dynbg_batch.models.adaptive.cells import Grid, Visits, gather
+from dynbg_batch.models.adaptive.cells import Grid, Visits, gather, mark_unseen
 from dynbg_batch.models.adaptive.colour import ColourModel
 from dynbg_batch.models.adaptive.texture import TextureModel
 from dynbg_batch.models.data import CELL, Bytes, Frames, ReadFrames, Snapshot, State, Tile
@@ -79,6 +79,8 @@ class AdaptiveModel:
             elapsed = min(float(last["seconds"] - self._updated_at[0]), _LONGEST_STEP_SECONDS)
             pace = elapsed, float(self.layout.settings.absorb_seconds), float(last["contrast"])
             sample = gather(frames.between(len(out) - 1, len(out)), conditions[-1:], self.grid, self._every_cell)
+            if last["shift"].any():
+                mark_unseen(sample, self.grid, self.tile.padded.shape, last["shift"])
             self.colour.update(sample, np.ascontiguousarray(novelty[-1]), *pace)
             self.texture.update(*pace)
             self._updated_at[0] = last["seconds"]
