@@ -32,6 +32,7 @@ CONDITIONS = np.dtype(
         ("gain", "f4", 3),  # gain * value + offset undoes the change of light in Y, U and V
         ("offset", "f4", 3),
         ("contrast", "f4"),  # the spread of the scene's grey levels
+        ("unrest", "f4"),  # how far most of this frame is from the usual picture, in grey levels
     ]
 )
 """What the survey of whole frames found, one record for each frame."""

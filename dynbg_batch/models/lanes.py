@@ -7,6 +7,7 @@ other, which is what keeps results independent of the tiling.
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, typeof_impl
 
 from dynbg_batch.models.jit import inline
 
@@ -213,8 +214,16 @@ def pair_sums(first: Vector, second: Vector) -> Vector:
     return even_lanes(first, second) + odd_lanes(first, second)
 
 
+@cache
+def _any_layout(dtype: np.dtype, dimensions: int) -> Any:
+    return types.Array(from_dtype(dtype), dimensions, "A", readonly=True)
+
+
 class _Rows(np.ndarray):
-    _numba_type_ = property(lambda array: types.Array(from_dtype(array.dtype), array.ndim, "A", readonly=True))
+    _numba_type_ = property(lambda array: _any_layout(array.dtype, array.ndim))
+
+
+typeof_impl.register(_Rows, lambda array, context: array._numba_type_)  # the property serves calls, and this compiling
 
 
 def rows_of(array: np.ndarray) -> np.ndarray:

@@ -30,9 +30,9 @@ class Parts(NamedTuple):
 
 
 PARTS = {
-    "fused": Parts(Sizes(patch=96, states=4, rank=4, frames=2, components=1), supports=16),
+    "fused": Parts(Sizes(patch=96, states=4, rank=4, frames=2, components=1), supports=8),
     "dtm": Parts(Sizes(patch=96, states=4, rank=4, frames=2, components=2), supports=1),
-    "silk": Parts(Sizes(patch=96, states=0, rank=0, frames=1, components=1), supports=16),
+    "silk": Parts(Sizes(patch=96, states=0, rank=0, frames=1, components=1), supports=8),
 }
 
 

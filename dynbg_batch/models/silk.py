@@ -25,8 +25,6 @@ from dynbg_batch.models.lanes import (
     where,
 )
 
-STEPS_PER_BIT = 8
-
 _OCTAVE = float(2**23)  # what doubling a float32 adds to its bits
 _ONE = 127 * _OCTAVE  # the bits of 1.0
 _TO_OCTAVES = float(np.sqrt(0.5 / np.log(2)))  # exp(-½ d²) = 2 ** -(d * _TO_OCTAVES)²
@@ -84,74 +82,73 @@ def evaluate(model: Expansion, sample: np.ndarray) -> Floats:
     return values
 
 
+@inline
+def step(
+    model: Expansion, group: int, sample: np.ndarray, place: int, value: Vector, damping: Vector, cutoff: Vector
+) -> None:
+    """The implicit step (5) for one group, whose samples x begin at `place`, given f(x), τ and C."""
+    size, channels = model.supports.shape[1:3]
+    kept = 1 - damping
+    new = clip(1 - kept * value, 0, kept * cutoff)
+    lightest, slot = splat(np.inf), splat(-1)
+    for j in range(size):
+        weight = load(model.weights, group, j) * kept
+        store(where(weight > _NEGLIGIBLE, weight, 0), model.weights, group, j)
+        slot = where(weight < lightest, j, slot)
+        lightest = where(weight < lightest, weight, lightest)
+    for j in range(size):
+        replaced = (slot == j) & (new > lightest)
+        if any_lane(replaced):
+            store(where(replaced, new, load(model.weights, group, j)), model.weights, group, j)
+            for channel in range(channels):
+                support = where(replaced, load(sample, channel, place), load(model.supports, group, j, channel))
+                store(support, model.supports, group, j, channel)
+
+
 @kernel
 def update(model: Expansion, sample: np.ndarray, values: Floats, pace: Floats, damping: float, cutoff: float) -> None:
-    """The implicit step (5), given `values` = f(sample). Each location's τ and C are scaled by its `pace`."""
-    size, channels = model.supports.shape[1:3]
+    """One step for every location, given `values` = f(sample). Each location's τ and C are scaled by its `pace`."""
     for group in range(len(model.weights)):
         first = group * LANES
-        kept = 1 - damping * load(pace, first)
-        new = clip(1 - kept * load(values, first), 0, kept * cutoff * load(pace, first))
-        lightest, place = splat(np.inf), splat(-1)
+        step(model, group, sample, first, load(values, first), damping * load(pace, first), cutoff * load(pace, first))
+
+
+def room_for_terms(model: Expansion) -> Floats:
+    return aligned_zeros(model.weights.shape[1] + 1, 4, LANES)
+
+
+@inline
+def prepare_terms(model: Expansion, group: int, terms: Floats) -> None:
+    """A group's three-channel supports, ready for any number of calls to `rough_value`."""
+    size = len(terms) - 1
+    for channel in range(3):
+        scale = _TO_BITS / load(model.bandwidth, channel, group * LANES)
+        store(scale, terms, size, channel)
         for j in range(size):
-            weight = load(model.weights, group, j) * kept
-            store(where(weight > _NEGLIGIBLE, weight, 0), model.weights, group, j)
-            place = where(weight < lightest, j, place)
-            lightest = where(weight < lightest, weight, lightest)
-        for j in range(size):
-            replaced = (place == j) & (new > lightest)
-            if any_lane(replaced):
-                store(where(replaced, new, load(model.weights, group, j)), model.weights, group, j)
-                for channel in range(channels):
-                    support = where(replaced, load(sample, channel, first), load(model.supports, group, j, channel))
-                    store(support, model.supports, group, j, channel)
+            store(load(model.supports, group, j, channel) * scale, terms, j, channel)
+    for j in range(size):
+        store(bits_of_float(load(model.weights, group, j)), terms, j, 3)
 
 
-@kernel
-def _surprise(model: Expansion, samples: Bytes, blocks: np.ndarray, span: int, out: Bytes, terms: Floats) -> None:
-    size, start = model.supports.shape[1], 0
-    while start < len(blocks):
-        stop = start + 1
-        while stop < len(blocks) and blocks[stop] == blocks[start]:
-            stop += 1
-        for offset in range(0, span, LANES):
-            first = blocks[start] * span + offset
-            group = first // LANES
-            y_scale = _TO_BITS / load(model.bandwidth, 0, first)
-            u_scale = _TO_BITS / load(model.bandwidth, 1, first)
-            v_scale = _TO_BITS / load(model.bandwidth, 2, first)
-            for j in range(size):
-                store(load(model.supports, group, j, 0) * y_scale, terms, j, 0)
-                store(load(model.supports, group, j, 1) * u_scale, terms, j, 1)
-                store(load(model.supports, group, j, 2) * v_scale, terms, j, 2)
-                store(bits_of_float(load(model.weights, group, j)), terms, j, 3)
-            for place in range(start * span + offset, stop * span, span):
-                y, u, v = load(samples, 0, place), load(samples, 1, place), load(samples, 2, place)
-                y, u, v = y * y_scale, u * u_scale, v * v_scale
-                value = splat(0)
-                for j in range(size):
-                    dy, du, dv = y - load(terms, j, 0), u - load(terms, j, 1), v - load(terms, j, 2)
-                    # A float's bits are nearly its logarithm, so subtracting from them multiplies by the kernel.
-                    value += float_with_bits(maximum(load(terms, j, 3) - dy * dy - du * du - dv * dv, _OCTAVE))
-                store(clip((_ONE - bits_of_float(value)) * (STEPS_PER_BIT / _OCTAVE) + 0.5, 0, 255), out, place)
-        start = stop
+@inline
+def rough_value(terms: Floats, sample: Bytes, place: int) -> Vector:
+    """f(x) to within 7%, for the samples that begin at `place`."""
+    size = len(terms) - 1
+    y = load(sample, 0, place) * load(terms, size, 0)
+    u = load(sample, 1, place) * load(terms, size, 1)
+    v = load(sample, 2, place) * load(terms, size, 2)
+    value = splat(0)
+    for j in range(size):
+        dy, du, dv = y - load(terms, j, 0), u - load(terms, j, 1), v - load(terms, j, 2)
+        # A float's bits are nearly its logarithm, so subtracting from them multiplies by the kernel.
+        value += float_with_bits(maximum(load(terms, j, 3) - dy * dy - du * du - dv * dv, _OCTAVE))
+    return value
 
 
-def surprise(model: Expansion, samples: Bytes, blocks: np.ndarray, span: int) -> Bytes:
-    """-log2 f(x) in STEPS_PER_BIT, to within a quarter of a bit, between 0 and 255.
-
-    `samples` (3, len(blocks) * span) are of the blocks of `span` locations that have these numbers.
-    """
-    out = np.empty(samples.shape[1], np.uint8)
-    _surprise(model, samples, blocks, span, out, aligned_zeros(model.supports.shape[1], 4, LANES))
-    return out
-
-
-@kernel
-def values_of(surprises: Bytes, values: Floats) -> None:
-    """f(x) again, for `update`."""
-    for first in range(0, len(values), LANES):
-        store(float_with_bits(_ONE - load(surprises, first) * (_OCTAVE / STEPS_PER_BIT)), values, first)
+@inline
+def surprise(value: Vector) -> Vector:
+    """-log2 f(x), to within a tenth of a bit."""
+    return maximum((_ONE - bits_of_float(value)) * (1 / _OCTAVE), 0)
 
 
 def snapshot(model: Expansion, locations: np.ndarray, most: int | None = None) -> Snapshot:

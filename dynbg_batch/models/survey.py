@@ -16,6 +16,7 @@ from dynbg_batch.models.layout import MAX_SHIFT
 _REFERENCE_SECONDS = 8.0  # how quickly the reference follows the scene
 _LIGHT_SECONDS = 60.0  # how quickly it takes on a change of light, which the models then follow
 _CLEARLY_BETTER = 0.7  # a camera at rest has moved only if a shift cuts the mismatch to this share
+_SUDDENLY_WORSE = 1.3
 _SHAKING_SECONDS = 2.0  # for this long afterwards the best shift is taken as it comes
 _POSE_SECONDS = 15.0  # the mean shift over this long is where the camera now points
 _LARGEST_POSE = 6  # in pixels; further off, the models start again there
@@ -31,6 +32,7 @@ _MEMORY = np.dtype(
         ("learned", "i8"),  # frames in the reference
         ("seconds", "f8"),
         ("shift", "i8", 2),
+        ("mismatch", "f8"),  # at the latest frame's best shift
         ("shaken_at", "f8"),
         ("pose_since", "f8"),
         ("pose", "f8", 2),  # the shift, integrated over time
@@ -43,9 +45,13 @@ _MEMORY = np.dtype(
 )
 
 
+_Match = tuple[float, int, int]  # the mismatch at a shift down and right
+
+
 class _Pictures(NamedTuple):
     reference: Floats  # (3, rows, columns rounded up to whole vectors)
     spread: Floats  # the usual distance from the reference
+    steady: Floats  # the weight of each place in the search for a shift: water and leaves say little
     inside: Floats  # (rows, columns): 1 where the picture is watched
     bordered: Bytes  # the current thumbnail, with its edges repeated
     aligned: Floats
@@ -62,41 +68,51 @@ def _shifted(bordered: Bytes, channel: int, row: int, column: int, down: float, 
 
 
 @helper
-def _mismatch(pictures: _Pictures, memory: np.void, down: float, right: float) -> float:
-    """How badly edges agree at a shift. Differences between neighbours ignore the light; the cap ignores objects."""
+def _try_shift(pictures: _Pictures, memory: np.void, factor: int, down: int, right: int, best: _Match) -> _Match:
+    """This shift, if edges agree better. Differences between neighbours ignore the light; the cap ignores objects."""
     reference, gain, cap = pictures.reference, memory["gain"][0], 0.25 * memory["contrast"]
     rows, columns = pictures.inside.shape
     total = splat(0)
     for x in range(0, columns, LANES):
-        above = _shifted(pictures.bordered, 0, 0, x, down, right) - gain * load(reference, 0, 0, x)
+        above = _shifted(pictures.bordered, 0, 0, x, down / factor, right / factor) - gain * load(reference, 0, 0, x)
         for y in range(1, rows):
-            here = _shifted(pictures.bordered, 0, y, x, down, right) - gain * load(reference, 0, y, x)
-            total += (minimum(abs(here - above), cap) + minimum(abs(here - memory["offset"][0]), cap)) * load(
-                pictures.inside, y, x
-            )
+            here = _shifted(pictures.bordered, 0, y, x, down / factor, right / factor) - gain * load(reference, 0, y, x)
+            apart = minimum(abs(here - above), cap) + minimum(abs(here - memory["offset"][0]), cap)
+            total += apart * load(pictures.steady, y, x)
             above = here
-    return lane_sum(total)
+    mismatch = lane_sum(total)
+    return (mismatch, down, right) if mismatch < best[0] else best
+
+
+@helper
+def _descend(pictures: _Pictures, memory: np.void, factor: int, start: _Match) -> _Match:
+    best, step = start, factor
+    while step:
+        _, down, right = start = best
+        for y, x in ((down - step, right), (down + step, right), (down, right - step), (down, right + step)):
+            if max(abs(y), abs(x)) <= MAX_SHIFT:
+                best = _try_shift(pictures, memory, factor, y, x, best)
+        if best[0] == start[0]:
+            step //= 2
+    return best
 
 
 @helper
 def _find_shift(pictures: _Pictures, memory: np.void, factor: int) -> None:
     down, right = memory["shift"][0], memory["shift"][1]
-    best = at_rest = _mismatch(pictures, memory, down / factor, right / factor)
-    step = factor
-    while step:
-        start = (down, right)
-        for dy, dx in ((-step, 0), (step, 0), (0, -step), (0, step)):
-            if max(abs(start[0] + dy), abs(start[1] + dx)) <= MAX_SHIFT:
-                mismatch = _mismatch(pictures, memory, (start[0] + dy) / factor, (start[1] + dx) / factor)
-                if mismatch < best:
-                    best, down, right = mismatch, start[0] + dy, start[1] + dx
-        if start == (down, right):
-            step //= 2
-    now = memory["seconds"]
-    if best < _CLEARLY_BETTER * at_rest:
+    at_rest = _try_shift(pictures, memory, factor, down, right, (np.inf, down, right))
+    best = _descend(pictures, memory, factor, at_rest)
+    if best[0] > _SUDDENLY_WORSE * memory["mismatch"]:  # a jolt too large to follow downhill
+        reach = MAX_SHIFT // factor * factor
+        for down in range(-reach, reach + 1, factor):
+            for right in range(-reach, reach + 1, factor):
+                best = _try_shift(pictures, memory, factor, down, right, best)
+        best = _descend(pictures, memory, factor, best)
+    now, memory["mismatch"] = memory["seconds"], best[0]
+    if best[0] < _CLEARLY_BETTER * at_rest[0]:
         memory["shaken_at"] = now
-    if best < at_rest and now - memory["shaken_at"] < _SHAKING_SECONDS:
-        memory["shift"][0], memory["shift"][1] = down, right
+    if best[0] < at_rest[0] and now - memory["shaken_at"] < _SHAKING_SECONDS:
+        memory["shift"][0], memory["shift"][1] = best[1:]
 
 
 @helper
@@ -149,9 +165,9 @@ def _scene_changed(pictures: _Pictures, memory: np.void) -> bool:
             for y in range(top, min(top + _BLOCK_ROWS, rows)):
                 inside, reference = load(pictures.inside, y, x), load(pictures.reference, 0, y, x)
                 apart = abs(_corrected(pictures, memory, 0, y, x) - reference)
-                size += inside
-                unexplained += where(apart > least + 3 * load(pictures.spread, y, x), inside, 0)
-                texture += where(abs(reference - load(pictures.reference, 0, top, x)) > least, inside, 0)
+                telling = least + 3 * load(pictures.spread, y, x)
+                size, unexplained = size + inside, unexplained + where(apart > telling, inside, 0)
+                texture += where(abs(reference - load(pictures.reference, 0, top, x)) > telling, inside, 0)
                 for channel in (1, 2):
                     colour_then += inside * abs(load(pictures.reference, channel, y, x) - 128)
                     colour_now += inside * abs(load(pictures.aligned, channel, y, x) - 128)
@@ -160,7 +176,7 @@ def _scene_changed(pictures: _Pictures, memory: np.void) -> bool:
             if lane_sum(unexplained) > 0.3 * weight:
                 changed += weight
             elif lane_sum(texture) < 0.15 * weight:
-                weight *= 0.25  # an empty sky looks the same from a knocked camera
+                weight *= 0.25  # an empty sky, or open water, looks the same from a knocked camera
             informative += weight
     then, now = lane_sum(colour_then) / lane_sum(area), lane_sum(colour_now) / lane_sum(area)
     infrared_switch = max(then, now) > 4 * min(then, now) + 1
@@ -174,6 +190,7 @@ def _learn(pictures: _Pictures, memory: np.void, elapsed: float) -> None:
     first = memory["learned"] == 1
     rate = max(1 / memory["learned"], min(elapsed / _REFERENCE_SECONDS, 0.25))
     light_rate = min(elapsed / _LIGHT_SECONDS, 0.05)
+    restless = 1 / (1 + 0.05 * memory["contrast"]) ** 2
     n = total = squares = splat(0)
     for y in range(rows):
         for x in range(0, columns, LANES):
@@ -185,8 +202,10 @@ def _learn(pictures: _Pictures, memory: np.void, elapsed: float) -> None:
                 reference += rate * apart + light_rate * (load(pictures.aligned, channel, y, x) - frame)
                 store(reference, pictures.reference, channel, y, x)
                 if channel == 0:
-                    store(splat(0) if first else spread + rate * (abs(apart) - spread), pictures.spread, y, x)
+                    spread = splat(0) if first else spread + rate * (abs(apart) - spread)
                     inside = load(pictures.inside, y, x)
+                    store(spread, pictures.spread, y, x)
+                    store(inside / (1 + spread * spread * restless), pictures.steady, y, x)
                     n, total, squares = n + inside, total + inside * reference, squares + inside * reference * reference
     count = lane_sum(n)
     memory["contrast"] = np.sqrt(max(lane_sum(squares) / count - (lane_sum(total) / count) ** 2, 0.0) + 4)
@@ -229,8 +248,9 @@ def _look(pictures: _Pictures, memory: np.void, factor: int, found: np.void) -> 
         _align(pictures, memory, factor)
         for channel in range(3):
             _fit_light(pictures, memory, channel)
-        found["relearning"] = _scene_changed(pictures, memory)
-        if not found["relearning"] and 1 / _LARGEST_GAIN < memory["gain"][0] < _LARGEST_GAIN:
+        same_light = 1 / _LARGEST_GAIN < memory["gain"][0] < _LARGEST_GAIN
+        found["relearning"] = not same_light or _scene_changed(pictures, memory)
+        if not found["relearning"]:
             memory["normal_at"] = now
         restart = now - memory["normal_at"] > _CHANGE_SECONDS
         if restart:
@@ -254,14 +274,10 @@ def _survey(pictures: _Pictures, memories: np.ndarray, bordered: Bytes, factor: 
         found["index"] = memory["frames"]
         memory["frames"] += 1
         if not found["damaged"]:
-            _look(
-                _Pictures(pictures.reference, pictures.spread, pictures.inside, bordered[t], pictures.aligned),
-                memory,
-                factor,
-                found,
-            )
+            reference, spread, steady, inside, _, aligned = pictures
+            _look(_Pictures(reference, spread, steady, inside, bordered[t], aligned), memory, factor, found)
         found["shift"][0], found["shift"][1] = memory["shift"][0], memory["shift"][1]
-        found["contrast"] = memory["contrast"]
+        found["contrast"], found["unrest"] = memory["contrast"], memory["noise"][0] / memory["gain"][0]
         for channel in range(3):
             found["gain"][channel] = 1 / memory["gain"][channel]
             found["offset"][channel] = -memory["offset"][channel] / memory["gain"][channel]
@@ -280,6 +296,7 @@ def survey(
             "memory": memory.view(np.uint8),
             "reference": np.zeros((3, rows, width), np.float32),
             "spread": np.zeros((rows, width), np.float32),
+            "steady": np.zeros((rows, width), np.float32),
         }
     state = {name: array.copy() for name, array in state.items()}
     inside = np.zeros((rows, width), np.float32)
@@ -288,6 +305,7 @@ def survey(
     conditions["seconds"], conditions["damaged"] = seconds, damaged
     edges = [(0, 0), (0, 0), (_BORDER, _BORDER), (_BORDER, _BORDER + width - columns)]
     bordered = np.pad(thumbnails, edges, mode="edge")
-    pictures = _Pictures(state["reference"], state["spread"], inside, bordered[0], np.empty_like(state["reference"]))
+    aligned = np.empty_like(state["reference"])
+    pictures = _Pictures(state["reference"], state["spread"], state["steady"], inside, bordered[0], aligned)
     _survey(pictures, state["memory"].view(_MEMORY), bordered, factor, conditions)
     return state, conditions

@@ -93,17 +93,16 @@ def _gather(
 def gather(frames: Frames, conditions: np.ndarray, grid: Grid, visits: Visits) -> Bytes:
     """Y, U and V of the visited cells: (3, visits * AREA)."""
     out = np.empty((3, len(visits.cell) * AREA), np.uint8)
-    _gather(*map(rows_of, (*frames, conditions)), grid, visits, out, np.empty(LANES, np.uint8))
+    _gather(*map(rows_of, frames), conditions, grid, visits, out, np.empty(LANES, np.uint8))
     return out
 
 
-def mark_unseen(sample: Bytes, grid: Grid, shape: tuple[int, int], shift: np.ndarray) -> None:
-    """Mark them in a sample of every cell, from frames of this shape."""
-    luma = sample[0].reshape(grid.rows, grid.columns, CELL, CELL)
-    for axis, first in enumerate(grid[:2]):
-        places = first + shift[axis] + np.arange(luma.shape[axis] * CELL).reshape(-1, CELL)
-        unseen = (places < 0) | (places >= shape[axis])
-        np.moveaxis(luma, (axis, axis + 2), (0, 1))[unseen] = UNSEEN
+def mark_unseen(sample: Bytes, cells: np.ndarray, grid: Grid, shape: tuple[int, int], shift: np.ndarray) -> None:
+    """Mark them in a sample of some cells, from frames of this shape."""
+    luma = sample[0].reshape(len(cells), CELL, CELL)
+    for axis, numbers in enumerate(np.divmod(cells, grid.columns)):
+        places = grid[axis] + shift[axis] + CELL * numbers[:, None] + np.arange(CELL)
+        luma.swapaxes(1, axis + 1)[(places < 0) | (places >= shape[axis])] = UNSEEN
 
 
 @inline

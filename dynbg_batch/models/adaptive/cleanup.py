@@ -10,7 +10,19 @@ import numpy as np
 from dynbg_batch.models.adaptive.evidence import APPEARED, MOST, NOVELTY, SURPRISE, VANISHED
 from dynbg_batch.models.data import THRESHOLD, Bytes, Floats
 from dynbg_batch.models.jit import helper, inline, kernel
-from dynbg_batch.models.lanes import LANES, any_lane, floor, lane_numbers, lane_sum, load, maximum, rows_of, splat, store, where
+from dynbg_batch.models.lanes import (
+    LANES,
+    any_lane,
+    floor,
+    lane_numbers,
+    lane_sum,
+    load,
+    maximum,
+    rows_of,
+    splat,
+    store,
+    where,
+)
 from dynbg_batch.models.runs import add_run, connect, find_runs, room_for_runs
 
 _PAD = 2 * LANES
@@ -22,11 +34,11 @@ _AREA, _MASS, _OUTLINE, _APPEARED, _VANISHED, _SCORE = range(6)  # what is kept 
 
 class Rules(NamedTuple):
     outline: float = 0.45  # of the greatest surprise
-    closing: float = 4.0
-    mass: float = 5000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
+    closing: int = 3
+    mass: float = 25000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
     per_doubling: float = 10.0
-    ghost: float = 1.5  # a ghost's outline has lost this many times more edges than it has gained
-    least_edges: float = 0.05  # a shadow's or a cloud's has hardly any
+    ghost: float = 2.0  # a ghost's outline has lost this many times more edges than it has gained
+    least_edges: float = 0.1  # a shadow's or a cloud's has hardly any
     hole: float = 1.0  # the largest hole that is filled, relative to its object
 
 
@@ -212,8 +224,8 @@ def _clean(evidence: Bytes, shifts: np.ndarray, watched: Bytes, rules: Rules, wo
             continue
         work.smooth[:], work.dilated[:] = 0, 0
         _smooth(height, work)
-        _extremes(work.smooth, work.dilated, int(rules.closing), 1, height, work)
-        _extremes(work.dilated, work.smooth, int(rules.closing), -1, height, work)
+        _extremes(work.smooth, work.dilated, rules.closing, 1, height, work)
+        _extremes(work.dilated, work.smooth, rules.closing, -1, height, work)
         smooth = work.smooth[_PAD : _PAD + height, _PAD : _PAD + width]
         for y in range(height):
             source, target = smooth[y], out[t, y]

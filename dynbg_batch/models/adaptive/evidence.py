@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynbg_batch.models.adaptive.cells import AREA, BLACK, BLOCK, BLOCKS, NEUTRAL, WHITE, Grid, Visits, of_block
+from dynbg_batch.models.adaptive.cells import AREA, BLACK, BLOCK, BLOCKS, NEUTRAL, WHITE, Visits, of_block
+from dynbg_batch.models.adaptive.colour import STEPS_PER_BIT, ColourModel
 from dynbg_batch.models.data import CELL, Bytes, Floats
 from dynbg_batch.models.dtm.state import aligned_zeros
 from dynbg_batch.models.jit import helper, inline, kernel
@@ -22,18 +23,17 @@ from dynbg_batch.models.lanes import (
     load,
     maximum,
     minimum,
-    rows_of,
     splat,
     store,
     where,
 )
-from dynbg_batch.models.silk import STEPS_PER_BIT
 
 SURPRISE, NOVELTY, APPEARED, VANISHED = 32, 4, 2, 1  # what one step of each adds
 MOST = 7
 
-_LUMA, _MEAN, _APART, _VOTE, _SHADE = range(5)  # rows of the work space
+_SEEN, _MEAN, _APART, _VOTE, _SHADE, _STEP, _CHANGE = 0, 3, 6, 7, 8, 9, 10  # rows of the work space
 _START = 2 * CELL  # of a cell in such a row, so that loads may reach beyond it
+_DARK = BLACK - 4  # luma is measured from here, so that its ratios stay finite
 
 
 class Rules(NamedTuple):
@@ -42,7 +42,9 @@ class Rules(NamedTuple):
     novelty_step: float = 0.75
     ceiling: float = 20.0  # bits of surprise
     fringe: float = 14.0  # the most surprise of a pixel that differs from the mean as much as those around it
-    sharp: float = 0.3  # an edge, relative to that difference
+    unrest: float = 3.3  # the most surprise of one that differs as much as the whole frame does
+    sharp: float = 0.5  # an edge, relative to the difference around it
+    edge_noise: float = 2.0  # and to the bandwidth
     darkest_shadow: float = 0.35
     brightest_light: float = 1.5
     shadow_tint: float = 0.1  # of the scene's contrast
@@ -91,30 +93,37 @@ def _spread(blocks: Floats, out: Floats) -> None:
 
 @helper
 def _compare(samples: Bytes, first: int, mean: Floats, contrast: float, rules: Rules, work: Floats) -> None:
-    """Each pixel's difference from the mean, and its vote for being the background in other light.
+    """How each pixel and its edges differ from the mean, and its vote for being the background in other light.
 
     A shadow keeps the background's hue and texture. An object of the same hue hides the texture.
     """
+    for channel in range(3):
+        zero = splat(NEUTRAL if channel else _DARK)
+        for i in range(0, AREA, LANES):
+            store(load(samples, channel, first + i) - zero, work, _SEEN + channel, _START + i)
+            store(load(mean, channel, i) - zero, work, _MEAN + channel, _START + i)
     for i in range(0, AREA, LANES):
-        store(load(samples, 0, first + i) - (BLACK - 4), work, _LUMA, _START + i)
-        store(load(mean, 0, i) - (BLACK - 4), work, _MEAN, _START + i)
-    for i in range(0, AREA, LANES):
-        luma, usual = load(work, _LUMA, _START + i), load(work, _MEAN, _START + i)
-        apart, ratio, tint = abs(luma - usual), luma / usual, splat(0)
-        for channel in (1, 2):
-            colour, expected = load(samples, channel, first + i) - NEUTRAL, load(mean, channel, i) - NEUTRAL
-            apart, tint = apart + abs(colour - expected), tint + abs(colour - ratio * expected)
+        ratio = load(work, _SEEN, _START + i) / load(work, _MEAN, _START + i)
+        apart = tint = step = change = vote = splat(0)
+        for channel in range(3):
+            seen, usual = load(work, _SEEN + channel, _START + i), load(work, _MEAN + channel, _START + i)
+            across, down = _steps(work, _SEEN + channel, i)
+            usual_across, usual_down = _steps(work, _MEAN + channel, i)
+            texture = abs(usual_across) + abs(usual_down)
+            apart, tint = apart + abs(seen - usual), tint + abs(seen - ratio * usual)
+            step += abs(across - usual_across) + abs(down - usual_down)
+            change += abs(across) + abs(down) - texture
+            if channel == 0:
+                mismatch = abs(across - ratio * usual_across) + abs(down - ratio * usual_down)
+                vote = ratio * texture - rules.texture_match * minimum(mismatch, ratio * texture + 0.2 * contrast)
+        vote += rules.faint_weight * contrast * (rules.faint - abs(ratio - 1))
         shade = (ratio > rules.darkest_shadow) & (ratio < rules.brightest_light)
         shade &= tint < rules.shadow_tint * contrast + 1
-        (across, down), (usual_across, usual_down) = _steps(work, _LUMA, i), _steps(work, _MEAN, i)
-        texture = ratio * (abs(usual_across) + abs(usual_down))
-        mismatch = minimum(
-            abs(across - ratio * usual_across) + abs(down - ratio * usual_down), texture + 0.2 * contrast
-        )
-        vote = texture - rules.texture_match * mismatch + rules.faint_weight * contrast * (rules.faint - abs(ratio - 1))
         store(apart, work, _APART, _START + i)
         store(where(shade & (abs(ratio - 1) > 0.05), vote, 0), work, _VOTE, _START + i)
         store(where(shade, 1, 0), work, _SHADE, _START + i)
+        store(step, work, _STEP, _START + i)
+        store(change, work, _CHANGE, _START + i)
 
 
 @kernel
@@ -123,8 +132,8 @@ def _write(
     surprise: Bytes,
     novelty: Floats,
     moments: Floats,
+    bandwidth: Floats,
     conditions: np.ndarray,
-    grid: Grid,
     visits: Visits,
     rules: Rules,
     out: Bytes,
@@ -139,25 +148,25 @@ def _write(
             most = maximum(most, load(surprise, first + i))
         if not any_lane(most > rules.ceiling / 2 * STEPS_PER_BIT):
             continue
-        now, (row, column) = conditions[t], divmod(cell, grid.columns)
+        now, (row, column) = conditions[t], divmod(cell, out.shape[2] // CELL)
         _compare(samples, first, moments[cell], now["contrast"], rules, work)
         _block_means(work, _APART, apart)
         _block_means(work, _VOTE, votes)
         _spread(apart, around)
-        clipped = (WHITE - 3) * now["gain"][0] + now["offset"][0] - (BLACK - 4)
+        clipped = (WHITE - 3) * now["gain"][0] + now["offset"][0] - _DARK
         for i in range(0, AREA, LANES):
-            luma, typical = load(work, _LUMA, _START + i), of_block(around, i) + 1
+            at, typical = _START + i, of_block(around, i) + 1
             bits = minimum(load(surprise, first + i) * (1 / STEPS_PER_BIT), rules.ceiling)
-            bits = minimum(bits, rules.fringe * load(work, _APART, _START + i) / typical)
-            relit = (of_block(votes, i) > 0) & (load(work, _SHADE, _START + i) > 0)
-            relit |= (luma >= clipped) & (luma < load(work, _MEAN, _START + i))  # it is as bright as the camera can say
+            bits = minimum(bits, load(work, _APART, at) * minimum(rules.fringe / typical, rules.unrest / now["unrest"]))
+            relit = (of_block(votes, i) > 0) & (load(work, _SHADE, at) > 0)
+            luma = load(work, _SEEN, at)
+            relit |= (luma >= clipped) & (luma < load(work, _MEAN, at))  # it is as bright as the camera can say
             bits = where(relit, minimum(bits, rules.shadow_surprise), bits)
 
-            (across, down), (usual_across, usual_down) = _steps(work, _LUMA, i), _steps(work, _MEAN, i)
-            change = abs(across) + abs(down) - abs(usual_across) - abs(usual_down)
-            edge = where(abs(change) > rules.sharp * typical, where(change > 0, APPEARED, VANISHED), 0)
+            sharp = load(work, _STEP, at) > rules.sharp * typical + rules.edge_noise * load(bandwidth, cell * AREA + i)
+            edge = where(sharp, where(load(work, _CHANGE, at) > 0, APPEARED, VANISHED), 0)
 
-            level = clip((of_block(novelty[visit], i) - rules.least_novelty) / rules.novelty_step + 1, 0, MOST)
+            level = clip((of_block(novelty[visit], i) - rules.least_novelty) * (1 / rules.novelty_step) + 1, 0, MOST)
             byte = SURPRISE * floor(bits * (MOST / rules.ceiling) + 0.5) + NOVELTY * floor(level) + edge
             store(byte, out, t, row * CELL + i // CELL, column * CELL + i % CELL)
 
@@ -166,12 +175,12 @@ def write_evidence(
     samples: Bytes,
     surprise: Bytes,
     novelty: Floats,
-    moments: Floats,
+    colour: ColourModel,
     conditions: np.ndarray,
-    grid: Grid,
     visits: Visits,
     out: Bytes,
 ) -> None:
     """Fill the visited cells of `out` (time, height, width)."""
-    work, blocks = aligned_zeros(5, AREA + 2 * _START), np.empty((3, BLOCKS, BLOCKS), np.float32)
-    _write(samples, surprise, novelty, moments, rows_of(conditions), grid, visits, RULES, out, work, blocks)
+    work = aligned_zeros(_CHANGE + 1, AREA + 2 * _START), np.empty((3, BLOCKS, BLOCKS), np.float32)
+    model = colour.moments, colour.expansion.bandwidth[0]
+    _write(samples, surprise, novelty, *model, conditions, visits, RULES, out, *work)

@@ -7,13 +7,14 @@ import numpy as np
 from dynbg_batch.models.adaptive import calibration, patches
 from dynbg_batch.models.adaptive.calibration import Calibration
 from dynbg_batch.models.adaptive.cells import BLOCK, BLOCKS, NEUTRAL, Grid
+from dynbg_batch.models.adaptive.first import add_distances
 from dynbg_batch.models.adaptive.patches import COLOUR_WEIGHT, LUMA_VALUES, PATCH_VALUES, assemble
 from dynbg_batch.models.data import Floats, Frames, Snapshot, State
 from dynbg_batch.models.dtm import kalman, mixture
 from dynbg_batch.models.dtm.snapshot import snapshot
 from dynbg_batch.models.dtm.state import Mixtures, Sizes, aligned_zeros, allocate
 from dynbg_batch.models.jit import kernel
-from dynbg_batch.models.lanes import LANES, load, minimum, splat, store, where
+from dynbg_batch.models.lanes import LANES, load, minimum, rows_of, splat, store, where
 
 
 class Rules(NamedTuple):
@@ -35,7 +36,7 @@ class _Work(NamedTuple):
 
 @kernel
 def _distances(mixtures: Mixtures, quarters: Floats, step: int, rules: Rules, work: _Work, out: Floats) -> None:
-    """For the volumes that start at every `step`th frame, the least mean squared distance from a background component."""
+    """For the volumes that start at every `step`th frame, the least distance from a background component."""
     m, n, _, frames, components = mixtures.sizes
     within, outside = rules.subspace_share / (max(n, 1) * frames), (1 - rules.subspace_share) / (m * frames)
     seen = work.patches[: len(quarters)]
@@ -79,10 +80,17 @@ class TextureModel:
         scratch = aligned_zeros(longest_run, PATCH_VALUES, LANES), aligned_zeros(4, longest_run, LANES)
         self._work = _Work(patches.patch_places(grid), *scratch)
         self._volume = self.room_for(sizes.frames)  # that of the latest frame
+        self._quarters = self.room_for(longest_run)
+        self._noise = np.zeros(self.shape, np.float32)
         self._distance = np.zeros(self.shape, np.float32)
 
     def state(self) -> State:
-        return {"mixtures": self.mixtures.records, "volume": self._volume, **self.calibration.state()}
+        return {
+            "mixtures": self.mixtures.records,
+            "volume": self._volume,
+            "noise": self._noise,
+            **self.calibration.state(),
+        }
 
     def room_for(self, count: int) -> Floats:
         return np.zeros((count, *patches.quarters_shape(self.grid)), np.float32)
@@ -116,7 +124,8 @@ class TextureModel:
         """Start from volumes that may show objects: keep those near the median, fit, and choose again by the fit."""
         length, floor = self.mixtures.sizes.frames, _noise_floor(contrast)
         pictures = quarters[length - 1 :: length]
-        apart = sum(np.square(each - np.sort(each, axis=0)[len(each) // 2]) for each in pictures.swapaxes(0, 1))
+        apart = np.zeros_like(pictures[:, 0])
+        add_distances(rows_of(pictures), apart, aligned_zeros(len(pictures), LANES))
         below = patches.row_length(self.grid)
         apart = apart[:, :-below] + apart[:, below:]
         distances = self._as_blocks(np.log2((apart[:, :-1] + apart[:, 1:]) / (PATCH_VALUES * floor) + 1))
@@ -126,23 +135,29 @@ class TextureModel:
             _learn(self.mixtures, quarters.reshape(len(quarters), -1), weights, floor, self._work)
             distances = self._distances(quarters, length)
         self.calibration.start(distances)
-        self.calibration.set_bar(self._scalars()[1])
+        self._noise[:] = self._scalars()[1]
+        self.calibration.set_bar(self._noise)
         self._volume[:] = quarters[0]
 
     def novelty(self, frames: Frames, conditions: np.ndarray) -> Floats:
         """(time, block rows, block columns), of the volumes that end at the next frames."""
         history = len(self._volume) - 1
-        quarters = self.room_for(history + len(conditions))
+        quarters = self._quarters[: history + len(conditions)]
         quarters[:history] = self._volume[1:]
         self.look_at(frames, conditions, quarters[history:])
         distances = self._distances(quarters, 1)
         self._volume[:], self._distance[:] = quarters[-len(self._volume) :], distances[-1]
         return distances - self.calibration.bar
 
-    def update(self, elapsed: float, absorb_seconds: float, contrast: float) -> None:
+    def calibrate(self, elapsed: float) -> np.ndarray:
+        """Take in the latest frame's distances, and say where it showed only background."""
+        ordinary = self.calibration.observe(self._distance, elapsed)
+        self.calibration.set_bar(self._noise)
+        return ordinary
+
+    def update(self, ordinary: np.ndarray, elapsed: float, absorb_seconds: float, contrast: float) -> None:
         """Learn from the latest frame. What is not ordinary waits in a spare component, if there is one."""
         sizes = self.mixtures.sizes
-        ordinary = self.calibration.observe(self._distance, elapsed)
         alpha, beta = ordinary * (elapsed / RULES.seconds), np.zeros(self.shape)
         match = np.zeros(self.shape)
         if sizes.components == 1:
@@ -155,7 +170,7 @@ class TextureModel:
             match[:] = np.where(ordinary, np.inf, cost)
         rates = self._as_locations(np.stack([alpha, beta, match]))
         _update(self.mixtures, self._volume.reshape(sizes.frames, -1), rates, _noise_floor(contrast), self._work)
-        self.calibration.set_bar(self._scalars()[1])
+        self._noise[:] = self._scalars()[1]
 
     def snapshot(self, shape: tuple[int, int], stride: int) -> Snapshot:
         """With chroma back in its own units, in which the basis is no longer orthonormal."""
