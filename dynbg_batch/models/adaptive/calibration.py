@@ -17,16 +17,16 @@ class Rules(NamedTuple):
     level_speed: float = 0.4  # doublings a second
     level_leak: float = 0.3  # the share of that speed left under an object
     first_quantile: float = 0.15
-    first_lasting: float = 3.0
-    first_reach: float = 2.3  # how far above the usual level a volume may be to enter the first model
+    first_lasting: int = 5  # samples in a row; an excursion as long as this is an object
+    first_reach: float = 2.0  # how far above the usual level a volume may be to enter the first model
     ordinary: float = 2.0  # novelty below which a volume is learned
     reach: float = 4.5  # but never further above the usual level than this
     tail_weight: float = 1.6
     tail_seconds: float = 20.0
     tail_cap: float = 5.0
     object: float = 7.0  # excursions beyond this, or that last, are objects and not gusts
-    excursion: float = 2.5
-    excursion_seconds: float = 1.0
+    excursion: float = 3.2
+    excursion_seconds: float = 1.3
     neighbour_margin: float = 0.5  # how much calmer than its cell a location may claim to be
 
 
@@ -58,7 +58,7 @@ class Calibration:
         self.level[:] = np.maximum(usual_level(distances), 0)
         above = distances - self.level
         excited = above > RULES.excursion
-        lasting = ndimage.grey_opening(excited, (int(RULES.first_lasting), 1, 1))
+        lasting = ndimage.grey_opening(excited, (RULES.first_lasting, 1, 1))
         self.tail[:] = sum(self._tail_of(above) * (above < RULES.object) * ~lasting) / len(distances)
 
     @staticmethod

@@ -33,7 +33,7 @@ _AREA, _MASS, _OUTLINE, _APPEARED, _VANISHED, _SCORE = range(6)  # what is kept 
 
 
 class Rules(NamedTuple):
-    outline: float = 0.45  # of the greatest surprise
+    outline: float = 0.43  # of the greatest surprise
     closing: int = 3
     mass: float = 25000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
     per_doubling: float = 10.0

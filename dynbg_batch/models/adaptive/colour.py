@@ -25,16 +25,16 @@ _GROUPS = AREA // LANES
 
 
 class Rules(NamedTuple):
-    luma_width: float = 0.5  # bandwidth, in standard deviations
+    luma_width: float = 0.6  # bandwidth, in standard deviations
     chroma_width: float = 1.2
-    luma_floor: float = 0.08  # least bandwidth, as a share of the scene's contrast
+    luma_floor: float = 0.07  # least bandwidth, as a share of the scene's contrast
     chroma_floor: float = 0.04
     pooling: int = 5  # the radius over which variances are averaged
     support_seconds: float = 40.0  # SILK's memory
     cutoff: float = 0.2  # SILK's C
     moment_seconds: float = 13.0
     greatest_square: float = 3.0  # that one sample adds to a variance, relative to it
-    hold: float = 5.0  # the mean surprise, in bits, around a pixel that is not learned
+    hold: float = 4.0  # the mean surprise, in bits, around a pixel that is not learned
     hold_radius: int = 3
     unconfirmed: float = 4.0  # the most that a pixel adds to that mean where its patch is not novel
     per_novelty: float = 4.0
@@ -190,7 +190,7 @@ class ColourModel:
 
     def __init__(self, grid: Grid, supports: int) -> None:
         self.grid = grid
-        self.rules = RULES._replace(luma_width=1.2, chroma_width=1.5, luma_floor=0.1) if supports == 1 else RULES
+        self.rules = RULES._replace(luma_width=1.0, chroma_width=1.5, luma_floor=0.1) if supports == 1 else RULES
         self.moments = aligned_zeros(grid.cells, 6, AREA)
         self.expansion = Expansion.empty(supports, aligned_zeros(3, grid.cells * AREA))
         self._work = _Work(aligned_zeros(4, AREA), aligned_zeros(CELL, 2 * CELL), silk.room_for_terms(self.expansion))

@@ -48,7 +48,7 @@ class Rules(NamedTuple):
     darkest_shadow: float = 0.35
     brightest_light: float = 1.5
     shadow_tint: float = 0.1  # of the scene's contrast
-    texture_match: float = 1.5
+    texture_match: float = 1.6
     faint: float = 0.3  # a change of brightness below this share is more likely light than an object
     faint_weight: float = 0.3
     shadow_surprise: float = 3.0
@@ -140,7 +140,7 @@ def _write(
     work: Floats,
     blocks: Floats,
 ) -> None:
-    apart, around, votes = blocks[0], blocks[1], blocks[2]
+    apart, around, votes, nearby_votes = blocks[0], blocks[1], blocks[2], blocks[3]
     for visit in range(len(visits.cell)):
         first, t, cell = visit * AREA, visits.frame[visit], visits.cell[visit]
         most = splat(0)
@@ -153,12 +153,13 @@ def _write(
         _block_means(work, _APART, apart)
         _block_means(work, _VOTE, votes)
         _spread(apart, around)
+        _spread(votes, nearby_votes)
         clipped = (WHITE - 3) * now["gain"][0] + now["offset"][0] - _DARK
         for i in range(0, AREA, LANES):
             at, typical = _START + i, of_block(around, i) + 1
             bits = minimum(load(surprise, first + i) * (1 / STEPS_PER_BIT), rules.ceiling)
             bits = minimum(bits, load(work, _APART, at) * minimum(rules.fringe / typical, rules.unrest / now["unrest"]))
-            relit = (of_block(votes, i) > 0) & (load(work, _SHADE, at) > 0)
+            relit = (maximum(of_block(votes, i), of_block(nearby_votes, i)) > 0) & (load(work, _SHADE, at) > 0)
             luma = load(work, _SEEN, at)
             relit |= (luma >= clipped) & (luma < load(work, _MEAN, at))  # it is as bright as the camera can say
             bits = where(relit, minimum(bits, rules.shadow_surprise), bits)
@@ -181,6 +182,6 @@ def write_evidence(
     out: Bytes,
 ) -> None:
     """Fill the visited cells of `out` (time, height, width)."""
-    work = aligned_zeros(_CHANGE + 1, AREA + 2 * _START), np.empty((3, BLOCKS, BLOCKS), np.float32)
+    work = aligned_zeros(_CHANGE + 1, AREA + 2 * _START), np.empty((4, BLOCKS, BLOCKS), np.float32)
     model = colour.moments, colour.expansion.bandwidth[0]
     _write(samples, surprise, novelty, *model, conditions, visits, RULES, out, *work)

@@ -20,9 +20,8 @@ from dynbg_batch.models.lanes import LANES, load, minimum, rows_of, splat, store
 class Rules(NamedTuple):
     seconds: float = 50.0  # the memory of a component
     noise_floor: float = 0.015  # of the scene's contrast
-    subspace_share: float = 0.15  # of the distance; the rest is the residual
+    subspace_share: float = 0.2  # of the distance; the rest is the residual
     established: float = 0.25  # the weight from which a component is background
-    passes: int = 2
 
 
 RULES = Rules()
@@ -121,7 +120,7 @@ class TextureModel:
         return self._as_blocks(heaviest[:, 0].swapaxes(0, 1).reshape(3, -1))
 
     def learn(self, quarters: Floats, contrast: float) -> None:
-        """Start from volumes that may show objects: keep those near the median, fit, and choose again by the fit."""
+        """Start from volumes that may show objects, by fitting those near the median."""
         length, floor = self.mixtures.sizes.frames, _noise_floor(contrast)
         pictures = quarters[length - 1 :: length]
         apart = np.zeros_like(pictures[:, 0])
@@ -129,12 +128,10 @@ class TextureModel:
         below = patches.row_length(self.grid)
         apart = apart[:, :-below] + apart[:, below:]
         distances = self._as_blocks(np.log2((apart[:, :-1] + apart[:, 1:]) / (PATCH_VALUES * floor) + 1))
-        for _ in range(RULES.passes):
-            kept = distances < np.maximum(calibration.usual_level(distances), 0) + calibration.RULES.first_reach
-            weights = self._as_locations(kept).reshape(len(kept), -1, LANES).swapaxes(0, 1).copy()
-            _learn(self.mixtures, quarters.reshape(len(quarters), -1), weights, floor, self._work)
-            distances = self._distances(quarters, length)
-        self.calibration.start(distances)
+        kept = distances < calibration.usual_level(distances) + calibration.RULES.first_reach
+        weights = self._as_locations(kept).reshape(len(kept), -1, LANES).swapaxes(0, 1).copy()
+        _learn(self.mixtures, quarters.reshape(len(quarters), -1), weights, floor, self._work)
+        self.calibration.start(self._distances(quarters, length))
         self._noise[:] = self._scalars()[1]
         self.calibration.set_bar(self._noise)
         self._volume[:] = quarters[0]
