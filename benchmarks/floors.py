@@ -22,36 +22,17 @@ def decode(path: str) -> None:
 
 def plain_loop(path: str) -> None:
     """Decoding and the detector, with no Dask, no Zarr and nothing stored."""
-    import numpy as np
-
-    from dynbg_batch.models.detector import Detector
+    from benchmarks.loop import BATCH, detections
     from dynbg_batch.models.layout import Layout
     from dynbg_batch.models.settings import Settings
     from dynbg_batch.video.decode import Decoding
     from dynbg_batch.video.probe import analysed_shape
     from dynbg_batch.video.scan import scan
 
-    scanned, batch = scan(path), 32
+    scanned = scan(path)
     layout = Layout(Settings(), analysed_shape(scanned.info.shape, None)[1], scanned.info.shape)
-    detector, state, frames, conditions = Detector(layout), None, {}, {}
-    model = detector.tile_model(layout.tiles(4096)[0], None)
-
-    def score_oldest() -> None:
-        count = len(conditions[number := min(frames)])
-        ahead = np.concatenate(list(conditions.values()))
-        scores = model.advance(ahead, lambda index: frames[index // batch].between(index % batch, batch), count)
-        detector.detect(scores, conditions.pop(number))
-        del frames[number]
-
-    for number, decoded in enumerate(Decoding(scanned.span(0, scanned.frames), layout.shape).batches(batch)):
-        seconds = scanned.seconds[number * batch :][: len(decoded.luma)]
-        thumbnails = detector.thumbnails(decoded)
-        state, conditions[number] = detector.survey(state, thumbnails, seconds, np.zeros(len(seconds), bool))
-        frames[number] = decoded
-        if (len(frames) - 1) * batch >= layout.lookahead:
-            score_oldest()
-    while frames:
-        score_oldest()
+    batches = Decoding(scanned.span(0, scanned.frames), layout.shape).batches(BATCH)
+    deque(detections(layout, batches, scanned.seconds), maxlen=0)
 
 
 def bare_cluster() -> None:

@@ -64,13 +64,13 @@ class Footage:
 
     def busy(self) -> Path:
         """A tree in gusts, at 720 x 480."""
-        return self.looped(self._source("labelled/fall.mp4"), 4)
+        return self.looped(self.source("labelled/fall.mp4"), 4)
 
     def street(self, size: str, seconds: int) -> Path:
         """Beyond 12 seconds, it repeats."""
         once = self.ffmpeg(
             f"{size}-{min(seconds, 12)}s.mp4",
-            *("-i", self._source("formats/street-720p.mp4"), "-t", min(seconds, 12), "-s", size, "-c:v", "libx264"),
+            *("-i", self.source("formats/street-720p.mp4"), "-t", min(seconds, 12), "-s", size, "-c:v", "libx264"),
         )
         return self.looped(once, seconds // 12) if seconds > 12 else once
 
@@ -92,7 +92,7 @@ class Footage:
             subprocess.run([get_ffmpeg_exe(), "-v", "error", "-i", source, "-q", "4", folder / "%d.jpg"], check=True)
         return folder
 
-    def _source(self, name: str) -> Path:
+    def source(self, name: str) -> Path:
         made = self.folder / "harbour.mp4"
         return SHARED / name if SHARED.is_dir() else made if made.exists() else harbour(600, (480, 720)).write(made)
 

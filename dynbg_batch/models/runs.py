@@ -23,11 +23,11 @@ def add_run(runs: np.ndarray, count: int, y: int, start: int, stop: int) -> int:
 
 
 @inline
-def _reaching(line: Bytes, x: int, threshold: float) -> int:
+def _reaching(line: Bytes, x: int, threshold: float) -> np.int64:
     """A bit for each of sixteen pixels, or of as many as are left."""
     if x + LANES <= len(line):
         return np.int64(lane_bits(load(line, x) >= threshold))
-    bits = 0
+    bits = np.int64(0)
     for lane in range(len(line) - x):
         bits |= np.int64(line[x + lane] >= threshold) << lane
     return bits

@@ -25,6 +25,9 @@ from dynbg_batch.models.lanes import (
     where,
 )
 
+STEPS_PER_BIT = 8
+"""Of a surprise that is kept in a byte."""
+
 _OCTAVE = float(2**23)  # what doubling a float32 adds to its bits
 _ONE = 127 * _OCTAVE  # the bits of 1.0
 _TO_OCTAVES = float(np.sqrt(0.5 / np.log(2)))  # exp(-½ d²) = 2 ** -(d * _TO_OCTAVES)²

@@ -3,6 +3,7 @@
 Distances are logarithms to base 2. Novelty is how far one lies above the bar that its location has earned.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,9 @@ RULES = Rules()
 
 def cell_means(values: Floats) -> Floats:
     """Each location's cell mean. The sums are spelled out so that their order cannot depend on the tile's shape."""
-    rows = sum(values[i::BLOCKS] for i in range(BLOCKS))
-    cells = sum(rows[:, i::BLOCKS] for i in range(BLOCKS))
-    return (cells / BLOCKS**2).repeat(BLOCKS, 0).repeat(BLOCKS, 1)
+    rows = reduce(np.add, (values[i::BLOCKS] for i in range(BLOCKS)))
+    cells = reduce(np.add, (rows[:, i::BLOCKS] for i in range(BLOCKS)))
+    return (cells / np.float32(BLOCKS**2)).repeat(BLOCKS, 0).repeat(BLOCKS, 1)
 
 
 def usual_level(distances: Floats) -> Floats:

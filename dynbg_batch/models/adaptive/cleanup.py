@@ -36,9 +36,9 @@ class Rules(NamedTuple):
     outline: float = 0.43  # of the greatest surprise
     closing: int = 3
     mass: float = 25000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
-    per_doubling: float = 10.0
-    ghost: float = 2.0  # a ghost's outline has lost this many times more edges than it has gained
-    least_edges: float = 0.1  # a shadow's or a cloud's has hardly any
+    per_doubling: float = 16.0
+    ghost: float = 1.5  # a ghost's outline has lost this many times more edges than it has gained
+    least_edges: float = 0.05  # a shadow's or a cloud's has hardly any
     hole: float = 1.0  # the largest hole that is filled, relative to its object
 
 
@@ -180,7 +180,7 @@ def _find_gaps(runs: np.ndarray, width: int, gaps: np.ndarray) -> int:
 
 @helper
 def _paint(runs: np.ndarray, rules: Rules, work: _Work, out: Bytes) -> None:
-    """Give each candidate its score, and each hole, with all that is in it, at least that of the candidate around it."""
+    """Give each candidate its score, and each hole, with all in it, at least that of the candidate around it."""
     width = out.shape[1]
     gaps = work.gaps[: _find_gaps(runs, width, work.gaps)]
     connect(gaps, 0)

@@ -15,10 +15,7 @@ from dynbg_batch.models.data import CELL, Bytes, Floats, Snapshot, State
 from dynbg_batch.models.dtm.state import aligned_zeros
 from dynbg_batch.models.jit import helper, kernel
 from dynbg_batch.models.lanes import LANES, clip, load, maximum, minimum, splat, sqrt, store, where
-from dynbg_batch.models.silk import Expansion
-
-STEPS_PER_BIT = 8
-"""Surprise is kept in bytes."""
+from dynbg_batch.models.silk import STEPS_PER_BIT, Expansion
 
 _VARIANCES, _HELD_FOR = 3, 5  # rows of a cell's moments: mean Y, U and V, luma and chroma variance, and seconds
 _GROUPS = AREA // LANES

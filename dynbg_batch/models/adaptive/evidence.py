@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynbg_batch.models.adaptive.cells import AREA, BLACK, BLOCK, BLOCKS, NEUTRAL, WHITE, Visits, of_block
-from dynbg_batch.models.adaptive.colour import STEPS_PER_BIT, ColourModel
+from dynbg_batch.models.adaptive.colour import ColourModel
 from dynbg_batch.models.data import CELL, Bytes, Floats
 from dynbg_batch.models.dtm.state import aligned_zeros
 from dynbg_batch.models.jit import helper, inline, kernel
@@ -27,6 +27,7 @@ from dynbg_batch.models.lanes import (
     store,
     where,
 )
+from dynbg_batch.models.silk import STEPS_PER_BIT
 
 SURPRISE, NOVELTY, APPEARED, VANISHED = 32, 4, 2, 1  # what one step of each adds
 MOST = 7
@@ -43,8 +44,8 @@ class Rules(NamedTuple):
     ceiling: float = 20.0  # bits of surprise
     fringe: float = 14.0  # the most surprise of a pixel that differs from the mean as much as those around it
     unrest: float = 3.3  # the most surprise of one that differs as much as the whole frame does
-    sharp: float = 0.5  # an edge, relative to the difference around it
-    edge_noise: float = 2.0  # and to the bandwidth
+    sharp: float = 0.4  # an edge, relative to the difference around it
+    edge_noise: float = 3.5  # and to the bandwidth
     darkest_shadow: float = 0.35
     brightest_light: float = 1.5
     shadow_tint: float = 0.1  # of the scene's contrast

@@ -1,6 +1,6 @@
 """One tile's models, advanced through time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class AdaptiveModel:
     def _run(self, frames: Frames, conditions: np.ndarray, update: bool, out: Bytes) -> None:
         """Score frames under one state of the models, and then perhaps learn from the last."""
         novelty = self.grid.by_cell(self.texture.novelty(frames, conditions))
-        novel = (novelty > evidence.RULES.look).any(axis=(2, 3))
+        novel: Any = (novelty > evidence.RULES.look).reshape(len(novelty), self.grid.cells, -1).any(axis=2)
         visits = Visits.where(novel & self._watched)
         if len(visits.cell):
             samples = gather(frames, conditions, self.grid, visits)
