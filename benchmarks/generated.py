@@ -6,6 +6,7 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numcodecs import CRC32C
 from PIL import Image
 
 from dynbg_batch.job import Camera
@@ -68,7 +69,7 @@ def _write_day(holder, camera, starts, frames, rate, objects, zone="UTC"):
     # Shards whose index says that every chunk is empty.
     mask = edition.arrays["mask"] = Array(("time", "y", "x"), "bool", SHAPE, 64, 1024, frames * len(starts))
     for shard in range(-(-mask.rows // (64 * 1024))):
-        store.place.put(f"{key}/1/mask/{mask.key(shard)}", b"\xff" * 16 * 1024)
+        store.place.put(f"{key}/1/mask/{mask.key(shard)}", bytes(CRC32C().encode(b"\xff" * 16 * 1024)))
     for name, content in describe(stretch, edition).items():
         store.place.put(name, content)
     store.commit(stretch)

@@ -117,6 +117,16 @@ def test_100_000_events_make_a_light_page_that_leads_to_each(show, tmp_path, mon
     assert expected["id"][12] in page.locator("dialog").inner_text()
 
 
+def test_past_its_limit_it_keeps_the_newest_events_and_says_so(show, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("dynbg_batch.analysis.report.page.MOST_EVENTS", 30)
+    store = write_store(tmp_path / "busy.zarr", busy_days(["pier"], 2, 20, rate=1, flickers=0))
+    dynbg_batch.open_archive(store).report(tmp_path)
+    page = show(tmp_path / "index.html")
+    assert "shortened to its last 30 events" in page.locator("p.notice").inner_text()
+    assert [day.split()[-1] for day in page.locator(".day:enabled").all_inner_texts()] == ["10", "20"]
+
+
 def test_it_needs_no_recording_and_replaces_only_a_report(own_job, show, dynbg, tmp_path):
     source, store = own_job
     source.unlink()
