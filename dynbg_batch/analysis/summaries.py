@@ -33,19 +33,17 @@ def chosen_rows(part: Part, period: Period) -> np.ndarray:
 
 def binned(part: Part, period: Period, edges: np.ndarray) -> np.ndarray:
     """Between each two edges, the seconds that were judged, had an object, and (by share) were foreground."""
-    sums = np.zeros((3, len(edges) - 1))
     span = slice(part.videos[0].first, part.videos[-1].first + part.videos[-1].frames)
     time, quality, objects, area = (part.read(name, span) for name in ("time", "quality", "objects", "area"))
+    until_next, seconds = np.diff(time) / 1e6, np.zeros(len(time))
     for video in part.videos:
-        rows = slice(video.first - span.start, video.first - span.start + video.frames)
+        first, last = video.first - span.start, video.first - span.start + video.frames - 1
         # A frame stands for the time until the next, but not for a pause in the recording.
-        seconds = np.minimum(np.diff(time[rows], append=time[rows][-1] + 1e6 / video.rate) / 1e6, 1 / video.rate + 1)
-        seconds *= (quality[rows] == Quality.OK) & period.holds(time[rows])
-        bounds = np.searchsorted(time[rows], edges)
-        weights = seconds, seconds * (objects[rows] > 0), seconds * area[rows] / np.prod(part.edition.shape)
-        for total, weight in zip(sums, weights, strict=True):
-            total += np.diff(np.append(0, weight.cumsum())[bounds])
-    return sums
+        seconds[first:last], seconds[last] = np.minimum(until_next[first:last], 1 / video.rate + 1), 1 / video.rate
+    seconds *= (quality == Quality.OK) & period.holds(time)
+    places = np.searchsorted(edges, time, "right")  # the first and the last lie outside the edges
+    weights = seconds, seconds * (objects > 0), seconds * area / np.prod(part.edition.shape)
+    return np.array([np.bincount(places, weight, len(edges) + 1)[1:-1] for weight in weights])
 
 
 def heat(part: Part, period: Period) -> Heat:
