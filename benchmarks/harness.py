@@ -26,17 +26,20 @@ SHARED = CHECKOUT.parent / "shared" / "data"
 class Cost(NamedTuple):
     seconds: float
     memory: int  # the peak of the resident sizes of all its processes together, which counts shared pages in each
+    cpu_seconds: float  # of all its processes, as last seen
 
 
 def measure(*command: object, cores: int = 2) -> Cost:
     """Run a command to its end, held to the first of this process's cores."""
     allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    sizes, ended = [0], threading.Event()
+    sizes, used, ended = [0], {}, threading.Event()
 
     def watch() -> None:
         while not ended.wait(0.2):
             with suppress(psutil.Error):
-                sizes.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                family = [process, *process.children(recursive=True)]
+                sizes.append(sum(each.memory_info().rss for each in family))
+                used.update({each.pid: sum(each.cpu_times()[:2]) for each in family})
 
     with tempfile.TemporaryFile("w+") as log:
         began = time.perf_counter()
@@ -47,7 +50,7 @@ def measure(*command: object, cores: int = 2) -> Cost:
         if status:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read()}")
-    return Cost(seconds, max(sizes))
+    return Cost(seconds, max(sizes), sum(used.values()))
 
 
 def job(source: Path, *options: object, cores: int = 2) -> Cost:
@@ -62,9 +65,9 @@ class Footage:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def busy(self) -> Path:
+    def busy(self, times: int) -> Path:
         """A tree in gusts, at 720 x 480."""
-        return self.looped(self.source("labelled/fall.mp4"), 4)
+        return self.looped(self.source("labelled/fall.mp4"), times)
 
     def street(self, size: str, seconds: int) -> Path:
         """Beyond 12 seconds, it repeats."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.harness import DYNBG, Cost, Footage, Row, footage_in, job, measure, options, print_table
 
-FULL_HD, SECONDS, CLIPS = "1920x1080", 120, 60
+FULL_HD, SECONDS, CLIPS = "1920x1080", 120, 30
 
 
 @cache
@@ -34,7 +34,10 @@ def dvr_scan(footage: Footage, program: str | None) -> Iterator[Row]:
     if not program:
         print("DVR-Scan was not found; give --dvr-scan", file=sys.stderr)
         return
-    cases = ("1080p, 2 minutes", footage.street(FULL_HD, SECONDS), "≥ 3"), ("720x480, busy", footage.busy(), "≥ 1.5")
+    cases = (
+        ("1080p, 2 minutes", footage.street(FULL_HD, SECONDS), "≥ 3"),
+        ("720x480, busy, 4 minutes", footage.busy(4), "≥ 1.5"),
+    )
     for what, source, target in cases:
         peer = measure(Path(program).absolute(), "-i", source, "-so", "-q").seconds
         ratio = peer / ours(source, 2).seconds

@@ -79,7 +79,7 @@ def archive(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
             "opening one camera-day": (sys.executable, "-c", OPEN, folder / "results.zarr"),
         }
         for what, command in commands.items():
-            seconds, memory = measure(*command)
+            seconds, memory, _ = measure(*command)
             what, cost = f"{given.recordings:,} recordings: {what}", f"{seconds:.1f} s, {memory / 1e9:.2f} GB"
             yield Row(what, cost, f"listing them {listing:.1f} s", seconds / listing, "≤ 10, or 5 s")
 
@@ -107,12 +107,15 @@ def clips(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
 
 def print_needs(footage: Footage) -> None:
     """Of one worker on one core, with start-up taken off."""
-    print("\n| footage | frames/s | memory | masks | objects and counts | pictures | snapshots |\n|" + "---|" * 7)
-    start_up = job(footage.street("640x360", 1), cores=1).seconds
-    sources = {f"street, {size}": footage.street(size, 60) for size in ("640x360", "1280x720", "1920x1080")}
-    for what, source in (sources | {"tree in gusts, 720x480": footage.busy()}).items():
+    print(
+        "\n| footage | frames a CPU second | memory | masks | objects and counts | pictures | snapshots |\n|"
+        + "---|" * 7
+    )
+    start_up = job(footage.street("640x360", 1), cores=1).cpu_seconds
+    sources = {f"street, {size}": footage.street(size, 60) for size in ("1280x720", "1920x1080")}
+    for what, source in (sources | {"tree in gusts, 720x480": footage.busy(1)}).items():
         with tempfile.TemporaryDirectory() as store:
-            seconds, memory = measure(DYNBG, "run", source, "--out", store, cores=1)
+            _, memory, seconds = measure(DYNBG, "run", source, "--out", store, cores=1)
             frames, sizes = dynbg_batch.open_archive(store).videos["frames"].sum(), Counter[str]()
             for shard in Path(store).glob("videos/*/1/*/c.*"):
                 kind = shard.parent.name.partition("_")[0]

@@ -7,6 +7,7 @@ chain of futures from its beginning. The scheduler holds no more tasks than the 
 import importlib.metadata
 import itertools
 import logging
+import os
 import queue
 import sys
 import time
@@ -53,6 +54,7 @@ class _Active:
 class Cluster:
     def __init__(self, client: Client, context: Context, check: Callable[[], None] | None, wait_seconds: float) -> None:
         self.threads = 0
+        self.may_grow = check is not None  # only the workers of another's cluster are checked
         self.memory = MEMORY_LIMIT  # of the worker that has least
         self._client, self._context, self._check, self._wait_seconds = client, context, check, wait_seconds
         self._checked: set[str] = set()
@@ -234,6 +236,8 @@ def connect(job: Job, client: Client | None, folder: str | None, start_method: s
 def _local_cluster(job: Job, folder: str | None, start_method: str, stack: ExitStack) -> LocalCluster:
     chosen = {"temporary-directory": folder, "distributed.worker.multiprocessing-method": start_method}
     stack.enter_context(dask.config.set(_LOCAL_CONFIG | chosen))
+    for name in WORKER_ENVIRONMENT.keys() - os.environ.keys():  # Dask sets them here, for the workers to inherit
+        stack.callback(os.environ.pop, name, None)
     stack.enter_context(_main_hidden())
     with interrupts_deferred():
         cluster = LocalCluster(

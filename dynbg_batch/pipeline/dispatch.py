@@ -123,7 +123,7 @@ class Dispatcher:
 
     def _work(self, batch: list[Change]) -> Routine:
         cluster, context, progress = self._cluster, self._context, self._progress
-        workers = max(cluster.threads, 2)  # more may join
+        workers = max(cluster.threads, 2 if cluster.may_grow else 1)
         pixels = _pixels(batch[0])
         spread = len(batch) == 1 and pixels > _BATCH_PIXELS // 4 and self._queued_pixels < pixels * (workers - 1)
         try:

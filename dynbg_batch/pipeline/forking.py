@@ -14,8 +14,7 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_ARENA_MAX": "1",
-    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"),
-    "PYTHONSAFEPATH": "1",  # a file in the working folder must not pass for a module
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
 }
 
 _LONGEST_TEMPORARY_FOLDER = 70  # the server's socket lies 32 characters below it, and a socket's path is short
@@ -24,11 +23,12 @@ _LONGEST_TEMPORARY_FOLDER = 70  # the server's socket lies 32 characters below i
 def start_fork_server() -> str:
     """Returns at once, with the start method for the workers.
 
-    The server keeps today's environment for as long as this process lives, so it suits a process that runs one job.
+    The server keeps the present environment for as long as this process lives, so it suits a process that runs one job.
     """
     if sys.platform != "linux" or len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMPORARY_FOLDER:
         return "spawn"
     os.environ.update(WORKER_ENVIRONMENT | dict(os.environ))
+    os.environ["PYTHONSAFEPATH"] = "1"  # or a file in the working folder could pass for a module
     multiprocessing.set_forkserver_preload(["dynbg_batch.pipeline.preload"])
     with interrupts_deferred():
         forkserver.ensure_running()

@@ -34,7 +34,7 @@ class Backlog:
     recipe: Recipe
     known: pa.Table  # the camera's rows of the index
     listed: set[str]  # paths
-    unchanged: pa.Table  # the known videos that were listed, as they were, and start within the period
+    unchanged: pa.ChunkedArray  # ids of the known videos that were listed, as they were, and start in the period
     arrivals: list[Video]  # new files, and known ones whose size or time has changed
     again: pa.Table  # unchanged videos that need more work
     unreachable: list[Video]  # inputs that are missing or cannot be listed
@@ -105,7 +105,7 @@ def compare(job: Job, camera: Camera, store: Store | None) -> Backlog:
     again = pa.concat_tables([again, known.take(pa.array(abandoned, pa.int64()))])
     staying = len(known.filter(outdated)) - (len(again.filter(outdated)) if job.redo else 0)
     lean = camera.model_copy(update={"sources": ()})  # it travels with every task
-    return Backlog(lean, recipe, known, listed, unchanged, arrivals, again, unreachable, staying)
+    return Backlog(lean, recipe, known, listed, unchanged["id"], arrivals, again, unreachable, staying)
 
 
 def predecessors(backlog: Backlog) -> dict[str, Video]:

@@ -51,7 +51,7 @@ def summarise(
     store: str, backlogs: list[Backlog], videos: pa.Table, touched: set[str], frames: int, seconds: float
 ) -> Summary:
     """`videos` is the index as the job left it, and `touched` has the ids of those that it worked on."""
-    earlier = [name for backlog in backlogs for name in backlog.unchanged["id"].to_pylist()]
+    earlier = [name for backlog in backlogs for name in backlog.unchanged.to_pylist()]
     inputs = videos.filter(pc.field("id").isin(pa.array([*touched, *earlier], pa.large_string())))
     troubled = inputs.filter(pc.field("status") != "done").select(["id", *Problem._fields]).to_pylist()
     problems = [Problem(*list(row.values())[1:]) for row in sorted(troubled, key=lambda row: row["id"] not in touched)]
