@@ -85,11 +85,12 @@ def archive(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
 
 
 def scheduler(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
-    """Tiny tiles give a few minutes of footage as many tasks as hours of it usually have."""
-    sizes, tiny = [], {"progress": False, "tile": 32}
+    """Tiny tiles and segments make as many tasks as hours of footage would. The first job fills Dask's own logs."""
+    sizes, tiny = [], {"progress": False, "tile": 32, "segment_frames": 50}
+    clip = footage.ffmpeg("keyframes.mp4", "-i", footage.street("320x180", 72), "-g", 50, "-sc_threshold", 0)
     with tempfile.TemporaryDirectory() as folder, separate_cluster() as client:
-        for seconds in (48, 240):
-            dynbg_batch.run(footage.street("320x180", seconds), Path(folder, "out.zarr"), client=client, **tiny)
+        for store in ("earlier", "later"):
+            dynbg_batch.run(clip, Path(folder, store), client=client, **tiny)
             pid, tasks = client.run_on_scheduler(lambda dask_scheduler: (os.getpid(), dask_scheduler.n_tasks))
             sizes.append((psutil.Process(pid).memory_info().rss, tasks))
     before, after = (f"{size / 1e6:.0f} MB after {tasks:,} tasks" for size, tasks in sizes)

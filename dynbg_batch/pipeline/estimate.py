@@ -51,7 +51,7 @@ class Estimate:
             f"Work: {count_text(videos, 'video')}, {count_text(frames, 'frame')}",
             f"Memory: about {size_text(memory)} for each worker, {size_text(memory * self.workers)} for {self.workers}",
             f"Scratch: up to about {size_text(scratch)}",
-            f"Output: about {size_text(output)}, more if the scene is busy",
+            f"Output: about {size_text(output)}, far less if the scene is calm",
         ]
         return "\n".join([*map(str, self.cameras), *totals, "This was a dry run: nothing was written."])
 

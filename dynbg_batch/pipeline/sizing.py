@@ -15,6 +15,7 @@ _TILE_STATE_BYTES = 2**28
 _THINNEST_BAND = 128
 _USUAL_GROUP = 250  # frames between keyframes; no segment is shorter
 _IDLE_WORKER_BYTES = 2**28
+_SNAPSHOT_BYTES = 1400  # for each location, compressed
 _HALO_COST = 0.15  # of storing a pixel for a tile, beside modelling one
 
 
@@ -79,12 +80,11 @@ def needs(layout: Layout, side: int | None, rate: float, workers: int) -> Needs:
 
 
 def output_bytes(layout: Layout, frames: float, snapshots: float, keep_score: bool, keep_frames: bool) -> float:
-    """For footage with a little activity. docs/sizing.md has the measurements behind these figures."""
+    """For footage in which something always moves. docs/sizing.md has the measurements behind these figures."""
     pixels = prod(layout.shape)
-    snapshot = sum(map(layout.state_bytes, layout.tiles(1024))) * 16 / layout.settings.snapshot_stride**2
-    if paper := layout.settings.paper:
-        snapshot = paper.snapshot_bytes * pixels / layout.settings.snapshot_stride**2
-    return frames * (20 + pixels * (2e-4 + 0.4 * keep_score + 1.1 * keep_frames)) + snapshots * snapshot
+    location = layout.settings.paper.snapshot_bytes if layout.settings.paper else _SNAPSHOT_BYTES
+    snapshot = location * pixels / layout.settings.snapshot_stride**2
+    return frames * (20 + pixels * (4e-3 + 0.4 * keep_score + 1.1 * keep_frames)) + snapshots * snapshot
 
 
 def _cells(pixels: float) -> int:
