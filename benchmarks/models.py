@@ -3,12 +3,16 @@
 python -m benchmarks.models [--only MODELS...]
 
 Ours is all that lies between decoded frames and measured objects, the first model included. MOG2's is its `apply`
-alone. The two take turns on each batch of frames, so that a noisy machine slows both.
+alone. The two take turns on each batch of frames, so that a noisy machine slows both. They run in a process
+that is set up like one of a job's workers.
 """
 
+import os
 import time
-from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -18,6 +22,7 @@ from benchmarks.loop import BATCH, detections
 from dynbg_batch.models.data import Frames
 from dynbg_batch.models.layout import Layout
 from dynbg_batch.models.settings import Settings
+from dynbg_batch.pipeline.forking import WORKER_ENVIRONMENT
 from dynbg_batch.video.decode import Decoding
 from dynbg_batch.video.scan import scan
 
@@ -54,22 +59,26 @@ def costs(batches: list[Frames], seconds: np.ndarray, models: list[str]) -> dict
     return {name: total / sum(batch.luma.size for batch in batches) for name, total in spent.items()}
 
 
-def rows(sources: list[Path], models: list[str]) -> Iterator[Row]:
-    for source in sources:
-        batches, seconds = decoded(source)
-        costs(batches[:2], seconds, models)  # loads the kernels
-        cost = costs(batches, seconds, models)
-        peer = cost.pop("MOG2")
-        for model, ours in cost.items():
-            yield Row(
-                f"{source.stem}: MOG2 / `{model}`", f"{ours:.1f} ns", f"{peer:.1f} ns", peer / ours, TARGETS[model]
-            )
+def rows(source: Path, models: list[str]) -> list[Row]:
+    batches, seconds = decoded(source)
+    costs(batches[:2], seconds, models)  # loads the kernels
+    cost = costs(batches, seconds, models)
+    peer = cost.pop("MOG2")
+    return [
+        Row(f"{source.stem}: MOG2 / `{model}`", f"{ours:.1f} ns", f"{peer:.1f} ns", peer / ours, TARGETS[model])
+        for model, ours in cost.items()
+    ]
 
 
 def main(arguments: list[str] | None = None) -> None:
     given = options(__doc__, TARGETS).parse_args(arguments)
-    with footage_in(given.footage) as footage:
-        print_table(rows(list(dict.fromkeys(map(footage.source, CLIPS))), given.only))
+    with (
+        footage_in(given.footage) as footage,
+        patch.dict(os.environ, WORKER_ENVIRONMENT),
+        ProcessPoolExecutor(1, get_context("spawn")) as worker,
+    ):
+        sources = dict.fromkeys(map(footage.source, CLIPS))
+        print_table(row for source in sources for row in worker.submit(rows, source, given.only).result())
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from dynbg_batch.models.jit import inline
 
 LANES = 16
+WIDE = 4 * LANES  # bytes in a vector
 
 Vector = Any  # sixteen floats, or sixteen truth values, inside a kernel
 
@@ -112,7 +113,6 @@ splat = _unary(_floats, lambda builder, a: a)
 sqrt = _unary(_floats, _llvm("sqrt"))
 floor = _unary(_floats, _llvm("floor"))
 any_lane = _unary(types.boolean, lambda b, a: b.icmp_unsigned("!=", _as_bits(b, a), ir.IntType(LANES)(0)))
-lane_bits = _unary(types.uint64, lambda b, a: b.zext(_as_bits(b, a), ir.IntType(64)))
 float_with_bits = _unary(_floats, lambda b, a: b.bitcast(b.fptosi(a, _INTEGERS), _FLOATS))
 bits_of_float = _unary(_floats, lambda b, a: b.sitofp(b.bitcast(a, _INTEGERS), _FLOATS))
 
@@ -174,6 +174,21 @@ def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
     if array.dtype in (types.float32, types.uint8):
         return types.none(value, array, types.StarArgTuple.from_types(index)), lower
     return None
+
+
+@intrinsic
+def bytes_reaching(typing: Any, line: Any, first: Any, threshold: Any) -> Any:
+    """A bit for each of the WIDE bytes from `line[first]` on: whether it is at least the threshold."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        wide = ir.VectorType(ir.IntType(8), WIDE)
+        address, _ = _address(context, builder, line, values[0], [first], cgutils.pack_array(builder, [values[1]]))
+        least = context.cast(builder, values[2], threshold, types.uint8)
+        least = _shuffle(builder, builder.insert_element(wide(None), least, ir.IntType(32)(0)), [0] * WIDE)
+        loaded = builder.load(builder.bitcast(address, wide.as_pointer()), align=1, typ=wide)
+        return builder.bitcast(builder.icmp_unsigned(">=", loaded, least), ir.IntType(WIDE))
+
+    return types.int64(line, first, threshold), lower
 
 
 @inline

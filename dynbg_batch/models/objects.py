@@ -3,13 +3,15 @@
 import numpy as np
 
 from dynbg_batch.models.data import OBJECT, Bytes
-from dynbg_batch.models.jit import kernel
+from dynbg_batch.models.jit import helper, kernel
 from dynbg_batch.models.lanes import rows_of
 from dynbg_batch.models.runs import connect, find_runs, room_for_runs
 
+_USUAL_MOST = 4096  # objects in a batch of frames
 
-@kernel
-def _measure(mask: Bytes, runs: np.ndarray, objects: np.ndarray) -> int:
+
+@helper
+def _measure(mask: Bytes, frame: int, runs: np.ndarray, objects: np.ndarray) -> int:
     runs = runs[: find_runs(mask, 1, runs)]
     connect(runs, 1)
     count = 0
@@ -18,6 +20,7 @@ def _measure(mask: Bytes, runs: np.ndarray, objects: np.ndarray) -> int:
         if run["piece"] == number:
             new = objects[count]
             new["top"], new["left"], new["right"], new["area"], new["y"], new["x"] = run["y"], run["start"], 0, 0, 0, 0
+            new["frame"] = frame
             run["piece"], count = count, count + 1  # from here on, the number of its object
         else:
             run["piece"] = runs[run["piece"]]["piece"]
@@ -30,11 +33,22 @@ def _measure(mask: Bytes, runs: np.ndarray, objects: np.ndarray) -> int:
     return count
 
 
+@kernel
+def _measure_frames(masks: Bytes, indices: np.ndarray, runs: np.ndarray, objects: np.ndarray) -> tuple[int, int]:
+    """How many frames there was room for, and their number of objects."""
+    frames = count = 0
+    while frames < len(masks) and count + len(runs) <= len(objects):
+        count += _measure(masks[frames], indices[frames], runs, objects[count:])
+        frames += 1
+    return frames, count
+
+
 def measure(masks: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """OBJECT records of the pieces of masks (time, height, width), connected at sides or corners."""
     runs = room_for_runs(masks.shape[1:])
-    objects, found = np.empty(len(runs), OBJECT), [np.empty(0, OBJECT)]
-    for t in np.flatnonzero(masks.any(axis=(1, 2))):
-        found.append(objects[: _measure(rows_of(masks[t].view(np.uint8)), runs, objects)].copy())
-        found[-1]["frame"] = indices[t]
+    objects, found = np.empty(len(runs) + _USUAL_MOST, OBJECT), [np.empty(0, OBJECT)]
+    while len(masks):
+        frames, count = _measure_frames(rows_of(masks.view(np.uint8)), rows_of(indices), runs, objects)
+        found.append(objects[:count].copy())
+        masks, indices = masks[frames:], indices[frames:]
     return np.concatenate(found, dtype=OBJECT, casting="no")

@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from dynbg_batch.models.data import Bytes
 from dynbg_batch.models.jit import helper, inline
-from dynbg_batch.models.lanes import LANES, lane_bits, load
+from dynbg_batch.models.lanes import WIDE, bytes_reaching
 
 RUN = np.dtype([("y", "i4"), ("start", "i4"), ("stop", "i4"), ("piece", "i4")])
 """Pixels `start` to `stop` of a row. `piece` is the number of the first run that this one is connected to."""
@@ -23,25 +23,28 @@ def add_run(runs: np.ndarray, count: int, y: int, start: int, stop: int) -> int:
 
 
 @inline
-def _reaching(line: Bytes, x: int, threshold: float) -> np.int64:
-    """A bit for each of sixteen pixels, or of as many as are left."""
-    if x + LANES <= len(line):
-        return np.int64(lane_bits(load(line, x) >= threshold))
+def _reaching(line: Bytes, x: int, threshold: int) -> np.int64:
+    """A bit for each of WIDE pixels, or of as many as are left."""
+    left = len(line) - x
+    if left >= WIDE:
+        return bytes_reaching(line, x, threshold)
+    if len(line) >= WIDE:
+        return bytes_reaching(line, len(line) - WIDE, threshold) >> (WIDE - left) & ((1 << left) - 1)
     bits = np.int64(0)
-    for lane in range(len(line) - x):
-        bits |= np.int64(line[x + lane] >= threshold) << lane
+    for place in range(left):
+        bits |= np.int64(line[place] >= threshold) << place
     return bits
 
 
 @helper
-def find_runs(picture: Bytes, threshold: float, runs: np.ndarray) -> int:
+def find_runs(picture: Bytes, threshold: int, runs: np.ndarray) -> int:
     """List the runs that reach the threshold, and count them."""
     count, width = 0, picture.shape[1]
     for y in range(len(picture)):
         inside = start = 0
-        for x in range(0, width, LANES):
+        for x in range(0, width, WIDE):
             bits = _reaching(picture[y], x, threshold)
-            edges = (bits ^ (bits << 1 | inside)) & ((1 << LANES) - 1)
+            edges = bits ^ (bits << 1 | inside)
             while edges:
                 place = x + trailing_zeros(edges)
                 if inside:

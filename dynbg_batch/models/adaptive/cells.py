@@ -54,18 +54,22 @@ class Visits(NamedTuple):
 
 
 @helper
-def _fill_clamped(line: Bytes, x: int, spare: Bytes) -> None:
-    for lane in range(LANES):
-        spare[lane] = line[min(max(x + lane, 0), len(line) - 1)]
+def _load_at_edge(line: Bytes, x: int, spare: Bytes) -> Vector:
+    inside = max(min(x, len(line) - LANES), 0)
+    if len(line) >= LANES:
+        store(load(line, inside), spare, LANES)
+    else:
+        for lane in range(LANES):
+            spare[LANES + lane] = line[min(lane, len(line) - 1)]
+    store(line[0], spare, 0)
+    store(line[-1], spare, 2 * LANES)
+    return load(spare, LANES + min(max(x - inside, -LANES), LANES))
 
 
 @inline
 def load_clamped(line: Bytes, x: int, spare: Bytes) -> Vector:
-    """Sixteen pixels of a line, whose first and last repeat beyond its ends."""
-    if 0 <= x <= len(line) - LANES:
-        return load(line, x)
-    _fill_clamped(line, x, spare)
-    return load(spare, 0)
+    """Sixteen pixels of a line, whose first and last repeat beyond its ends. `spare` holds three vectors."""
+    return load(line, x) if 0 <= x <= len(line) - LANES else _load_at_edge(line, x, spare)
 
 
 @kernel
@@ -76,24 +80,27 @@ def _gather(
         t, (row, column) = visits.frame[visit], divmod(visits.cell[visit], grid.columns)
         now = conditions[t]
         top, left = grid.top + row * CELL + now["shift"][0], grid.left + column * CELL + now["shift"][1]
-        for channel in range(3):
+        gain, offset = splat(now["gain"][0]), splat(now["offset"][0] + 0.5)
+        for y in range(CELL):
+            line = luma[t, min(max(top + y, 0), luma.shape[1] - 1)]
+            for x in range(0, CELL, LANES):
+                values = load_clamped(line, left + x, spare) * gain + offset
+                store(clip(values, BLACK, WHITE), out, 0, visit * AREA + y * CELL + x)
+        for channel in (1, 2):
             gain, offset = splat(now["gain"][channel]), splat(now["offset"][channel] + 0.5)
-            for y in range(CELL):
-                line, place = min(max(top + y, 0), luma.shape[1] - 1), visit * AREA + y * CELL
+            for y in range(-(top & 1), CELL, 2):
+                line = chroma[t, channel - 1, min(max((top + y) >> 1, 0), chroma.shape[2] - 1)]
                 for x in range(0, CELL, LANES):
-                    if channel == 0:
-                        values = clip(load_clamped(luma[t, line], left + x, spare) * gain + offset, BLACK, WHITE)
-                    else:
-                        values = load_clamped(chroma[t, channel - 1, line >> 1], (left + x) >> 1, spare)
-                        values = clip(values * gain + offset, 0, 255)
-                        values = _doubled_from_odd(values, values) if left & 1 else _doubled_from_even(values, values)
-                    store(values, out, channel, place + x)
+                    values = clip(load_clamped(line, (left + x) >> 1, spare) * gain + offset, 0, 255)
+                    values = _doubled_from_odd(values, values) if left & 1 else _doubled_from_even(values, values)
+                    store(values, out, channel, visit * AREA + max(y, 0) * CELL + x)
+                    store(values, out, channel, visit * AREA + min(y + 1, CELL - 1) * CELL + x)
 
 
 def gather(frames: Frames, conditions: np.ndarray, grid: Grid, visits: Visits) -> Bytes:
     """Y, U and V of the visited cells: (3, visits * AREA)."""
     out = np.empty((3, len(visits.cell) * AREA), np.uint8)
-    _gather(rows_of(frames.luma), rows_of(frames.chroma), conditions, grid, visits, out, np.empty(LANES, np.uint8))
+    _gather(rows_of(frames.luma), rows_of(frames.chroma), rows_of(conditions), grid, visits, out, np.empty(3 * LANES, np.uint8))
     return out
 
 

@@ -203,7 +203,8 @@ class ColourModel:
 
     def learn(self, samples: Bytes, scene: Scene) -> None:
         """Start from samples (time, 3, locations) that may show objects."""
-        work = self._work._replace(pictures=aligned_zeros(2 * len(samples) + 2, AREA))
+        # With rows of exactly 4 KB, one pixel's samples would compete for one set of the cache.
+        work = self._work._replace(pictures=aligned_zeros(2 * len(samples) + 2, AREA + LANES))
         _learn(self.expansion, self.moments, samples, scene, self.rules, work)
 
     def update(

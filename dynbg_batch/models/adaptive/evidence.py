@@ -23,6 +23,7 @@ from dynbg_batch.models.lanes import (
     load,
     maximum,
     minimum,
+    rows_of,
     splat,
     store,
     where,
@@ -38,7 +39,7 @@ _DARK = BLACK - 4  # luma is measured from here, so that its ratios stay finite
 
 
 class Rules(NamedTuple):
-    look: float = 0.3  # the novelty from which a cell's pixels are looked at
+    look: float = 1.0  # the novelty from which a cell's pixels are looked at
     least_novelty: float = 1.5
     novelty_step: float = 0.75
     ceiling: float = 20.0  # bits of surprise
@@ -185,4 +186,4 @@ def write_evidence(
     """Fill the visited cells of `out` (time, height, width)."""
     work = aligned_zeros(_CHANGE + 1, AREA + 2 * _START), np.empty((4, BLOCKS, BLOCKS), np.float32)
     model = colour.moments, colour.expansion.bandwidth[0]
-    _write(samples, surprise, novelty, *model, conditions, visits, RULES, out, *work)
+    _write(samples, surprise, novelty, *model, rows_of(conditions), visits, RULES, out, *work)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dynbg_batch.models.adaptive.cells import AREA, blur
+from dynbg_batch.models.adaptive.patches import COLOUR_WEIGHT, LUMA_VALUES
 from dynbg_batch.models.data import Bytes, Floats
 from dynbg_batch.models.jit import helper, kernel
 from dynbg_batch.models.lanes import LANES, Vector, load, maximum, minimum, splat, store, where
@@ -20,9 +21,9 @@ class Scene(NamedTuple):
 
 
 @helper
-def _quantile(pictures: Floats, place: int, share: float, low: float, high: float) -> Vector:
-    """To a 1024th of the range. Bisection needs no sorting, and so suits vectors."""
-    found, step = splat(low), high - low
+def _quantile(pictures: Floats, place: int, share: float) -> Vector:
+    """Of values from 0 to 255, to a quarter. Bisection needs no sorting, and so suits vectors."""
+    found, step = splat(0), 256.0
     for _ in range(10):
         step /= 2
         below, trial = splat(0), found + step
@@ -33,15 +34,16 @@ def _quantile(pictures: Floats, place: int, share: float, low: float, high: floa
 
 
 @kernel
-def add_distances(quarters: Floats, out: Floats, work: Floats) -> None:
+def add_distances(quarters: Bytes, out: Floats, work: Floats) -> None:
     """The squared distance of each quarter in (time, values, quarters) from the median one."""
     for value in range(quarters.shape[1]):
+        weight = 1.0 if value < LUMA_VALUES // 4 else COLOUR_WEIGHT
         for i in range(0, quarters.shape[2] - LANES + 1, LANES):
             for t in range(len(quarters)):
                 store(load(quarters, t, value, i), work, t)
-            median = _quantile(work, 0, 0.5, -384.0, 384.0)
+            median = _quantile(work, 0, 0.5)
             for t in range(len(quarters)):
-                apart = load(work, t) - median
+                apart = (load(work, t) - median) * weight
                 store(load(out, t, i) + apart * apart, out, t, i)
 
 
@@ -56,7 +58,7 @@ def first_moments(
         for channel in range(3):
             for t in range(count):
                 store(load(samples, t, channel, first + i), blurred, t, i)
-            median = _quantile(blurred, i, 0.5, 0.0, 256.0)
+            median = _quantile(blurred, i, 0.5)
             store(median, moments, channel, i)
             for t in range(count):
                 store(abs(load(blurred, t, i) - median) + (load(apart, t, i) if channel else splat(0)), apart, t, i)
@@ -65,7 +67,7 @@ def first_moments(
     for t in range(count):
         blur(blurred[t], 2, spare)
     for i in range(0, AREA, LANES):
-        deviation = _quantile(blurred, i, _USUAL_QUANTILE, 0.0, 256.0) + (0.03 * scene.contrast + 0.4)
+        deviation = _quantile(blurred, i, _USUAL_QUANTILE) + (0.03 * scene.contrast + 0.4)
         store(minimum(deviation, _MOST_USUAL * (scene.contrast + scene.unrest)), usual, i)
     blur(usual, 7, spare)
     for t in range(count):

@@ -6,10 +6,10 @@ it shares with its neighbours. Quarters are stored value by value, so that one l
 
 import numpy as np
 
-from dynbg_batch.models.adaptive.cells import BLACK, BLOCK, BLOCKS, NEUTRAL, WHITE, Grid, load_clamped
+from dynbg_batch.models.adaptive.cells import BLACK, BLOCK, BLOCKS, WHITE, Grid, load_clamped
 from dynbg_batch.models.data import Bytes, Floats, Frames
 from dynbg_batch.models.jit import helper, inline, kernel
-from dynbg_batch.models.lanes import LANES, Vector, clip, even_lanes, load, odd_lanes, pair_sums, rows_of, store
+from dynbg_batch.models.lanes import LANES, Vector, clip, even_lanes, load, odd_lanes, pair_sums, rows_of, splat, store
 
 LUMA_VALUES, PATCH_VALUES = 64, 96
 QUARTER_VALUES = PATCH_VALUES // 4
@@ -51,15 +51,17 @@ def _halved(upper: Bytes, lower: Bytes, x: int, spare: Bytes) -> Vector:
 
 
 @helper
-def _halve_row(plane: Bytes, y: int, x: int, gain: float, offset: float, row: Floats, spare: Bytes) -> None:
+def _halve_row(plane: Bytes, y: int, x: int, now: np.void, channel: int, row: Floats, spare: Bytes) -> None:
+    gain, offset = splat(now["gain"][channel] / 4), splat(now["offset"][channel] + 0.5)
+    low, high = (0, 255) if channel else (BLACK, WHITE)
     upper, lower = plane[min(max(y, 0), len(plane) - 1)], plane[min(max(y + 1, 0), len(plane) - 1)]
     for place in range(0, len(row), LANES):
-        store(_halved(upper, lower, x + 2 * place, spare) * (gain / 4) + offset, row, place)
+        store(clip(_halved(upper, lower, x + 2 * place, spare) * gain + offset, low, high), row, place)
 
 
 @kernel
 def _quarters(
-    luma: Bytes, chroma: Bytes, conditions: np.ndarray, grid: Grid, out: Floats, row: Floats, spare: Bytes
+    luma: Bytes, chroma: Bytes, conditions: np.ndarray, grid: Grid, out: Bytes, row: Floats, spare: Bytes
 ) -> None:
     length = grid.columns * BLOCKS + 1
     for t in range(len(out)):
@@ -68,36 +70,35 @@ def _quarters(
         for r in range(grid.rows * BLOCKS + 1):
             top, first = grid.top + now["shift"][0] - BLOCK // 2 + r * BLOCK, r * length
             for y in range(4):
-                _halve_row(luma[t], top + 2 * y, left, now["gain"][0], now["offset"][0], row[: 4 * length], spare)
+                _halve_row(luma[t], top + 2 * y, left, now, 0, row[: 4 * length], spare)
                 for x in range(0, length, LANES):  # what runs past a row's end, the next row overwrites
                     a, b = load(row, 4 * x), load(row, 4 * x + LANES)
                     c, d = load(row, 4 * x + 2 * LANES), load(row, 4 * x + 3 * LANES)
                     a, b, c, d = even_lanes(a, b), odd_lanes(a, b), even_lanes(c, d), odd_lanes(c, d)
-                    store(clip(even_lanes(a, c), BLACK, WHITE), out, t, 4 * y, first + x)
-                    store(clip(even_lanes(b, d), BLACK, WHITE), out, t, 4 * y + 1, first + x)
-                    store(clip(odd_lanes(a, c), BLACK, WHITE), out, t, 4 * y + 2, first + x)
-                    store(clip(odd_lanes(b, d), BLACK, WHITE), out, t, 4 * y + 3, first + x)
+                    store(even_lanes(a, c), out, t, 4 * y, first + x)
+                    store(even_lanes(b, d), out, t, 4 * y + 1, first + x)
+                    store(odd_lanes(a, c), out, t, 4 * y + 2, first + x)
+                    store(odd_lanes(b, d), out, t, 4 * y + 3, first + x)
             for channel in (1, 2):
-                gain = COLOUR_WEIGHT * now["gain"][channel]
-                offset = COLOUR_WEIGHT * (now["offset"][channel] - NEUTRAL)
                 for y in range(2):
                     plane, value = chroma[t, channel - 1], 12 + 4 * channel + 2 * y
-                    _halve_row(plane, (top >> 1) + 2 * y, left >> 1, gain, offset, row[: 2 * length], spare)
+                    _halve_row(plane, (top >> 1) + 2 * y, left >> 1, now, channel, row[: 2 * length], spare)
                     for x in range(0, length, LANES):
                         a, b = load(row, 2 * x), load(row, 2 * x + LANES)
                         store(even_lanes(a, b), out, t, value, first + x)
                         store(odd_lanes(a, b), out, t, value + 1, first + x)
 
 
-def find_quarters(frames: Frames, conditions: np.ndarray, grid: Grid, out: Floats) -> None:
+def find_quarters(frames: Frames, conditions: np.ndarray, grid: Grid, out: Bytes) -> None:
     """Fill `out` (time, *quarters_shape) from the first frames."""
     row = np.zeros(4 * (row_length(grid) + 2 * LANES), np.float32)
-    _quarters(rows_of(frames.luma), rows_of(frames.chroma), conditions, grid, out, row, np.empty(LANES, np.uint8))
+    _quarters(rows_of(frames.luma), rows_of(frames.chroma), rows_of(conditions), grid, out, row, np.empty(3 * LANES, np.uint8))
 
 
 @helper
-def assemble(quarters: Floats, places: np.ndarray, group: int, patches: Floats) -> None:
+def assemble(quarters: Bytes, places: np.ndarray, group: int, patches: Floats) -> None:
     """A group's patches (time, PATCH_VALUES, 16), from flattened quarters (time, values)."""
     for t in range(len(quarters)):
         for value in range(PATCH_VALUES):
-            store(load(quarters, t, places[value] + group * LANES), patches, t, value)
+            weight = 1.0 if value < LUMA_VALUES else COLOUR_WEIGHT
+            store(load(quarters, t, places[value] + group * LANES) * weight, patches, t, value)

@@ -6,15 +6,15 @@ import numpy as np
 
 from dynbg_batch.models.adaptive import calibration, patches
 from dynbg_batch.models.adaptive.calibration import Calibration
-from dynbg_batch.models.adaptive.cells import BLOCK, BLOCKS, NEUTRAL, Grid
+from dynbg_batch.models.adaptive.cells import BLOCK, BLOCKS, Grid
 from dynbg_batch.models.adaptive.first import add_distances
 from dynbg_batch.models.adaptive.patches import COLOUR_WEIGHT, LUMA_VALUES, PATCH_VALUES, assemble
-from dynbg_batch.models.data import Floats, Frames, Snapshot, State
+from dynbg_batch.models.data import Bytes, Floats, Frames, Snapshot, State
 from dynbg_batch.models.dtm import kalman, mixture
 from dynbg_batch.models.dtm.snapshot import snapshot
 from dynbg_batch.models.dtm.state import Mixtures, Sizes, aligned_zeros, allocate
 from dynbg_batch.models.jit import kernel
-from dynbg_batch.models.lanes import LANES, load, minimum, rows_of, splat, store, where
+from dynbg_batch.models.lanes import LANES, any_lane, load, minimum, rows_of, splat, store, where
 
 
 class Rules(NamedTuple):
@@ -34,7 +34,7 @@ class _Work(NamedTuple):
 
 
 @kernel
-def _distances(mixtures: Mixtures, quarters: Floats, step: int, rules: Rules, work: _Work, out: Floats) -> None:
+def _distances(mixtures: Mixtures, quarters: Bytes, step: int, rules: Rules, work: _Work, out: Floats) -> None:
     """For the volumes that start at every `step`th frame, the least distance from a background component."""
     m, n, _, frames, components = mixtures.sizes
     within, outside = rules.subspace_share / (max(n, 1) * frames), (1 - rules.subspace_share) / (m * frames)
@@ -44,8 +44,10 @@ def _distances(mixtures: Mixtures, quarters: Floats, step: int, rules: Rules, wo
         for v in range(len(out)):
             store(np.inf, out, v, group * LANES)
         for k in range(components):
-            mixture.score_component(mixtures, group, k, seen, work.scores)
             background = mixture.weight(mixtures, group, k) >= rules.established
+            if not any_lane(background):
+                continue
+            mixture.score_component(mixtures, group, k, seen, work.scores)
             for v in range(len(out)):
                 distance = load(work.scores, kalman.DISTANCE, v * step) * within + 1e-3
                 distance += load(work.scores, kalman.RESIDUAL, v * step) * outside
@@ -54,7 +56,7 @@ def _distances(mixtures: Mixtures, quarters: Floats, step: int, rules: Rules, wo
 
 
 @kernel
-def _learn(mixtures: Mixtures, quarters: Floats, weights: Floats, floor: float, work: _Work) -> None:
+def _learn(mixtures: Mixtures, quarters: Bytes, weights: Floats, floor: float, work: _Work) -> None:
     seen = work.patches[: len(quarters)]
     for group in range(len(mixtures.records)):
         assemble(quarters, work.places, group, seen)
@@ -62,7 +64,7 @@ def _learn(mixtures: Mixtures, quarters: Floats, weights: Floats, floor: float, 
 
 
 @kernel
-def _update(mixtures: Mixtures, quarters: Floats, rates: Floats, floor: float, work: _Work) -> None:
+def _update(mixtures: Mixtures, quarters: Bytes, rates: Floats, floor: float, work: _Work) -> None:
     seen = work.patches[: len(quarters)]
     for group in range(len(mixtures.records)):
         assemble(quarters, work.places, group, seen)
@@ -91,10 +93,10 @@ class TextureModel:
             **self.calibration.state(),
         }
 
-    def room_for(self, count: int) -> Floats:
-        return np.zeros((count, *patches.quarters_shape(self.grid)), np.float32)
+    def room_for(self, count: int) -> Bytes:
+        return np.zeros((count, *patches.quarters_shape(self.grid)), np.uint8)
 
-    def look_at(self, frames: Frames, conditions: np.ndarray, quarters: Floats) -> None:
+    def look_at(self, frames: Frames, conditions: np.ndarray, quarters: Bytes) -> None:
         patches.find_quarters(frames, conditions, self.grid, quarters)
 
     def _as_blocks(self, flat: np.ndarray) -> np.ndarray:
@@ -107,7 +109,7 @@ class TextureModel:
         self._as_blocks(flat)[:] = blocks
         return flat
 
-    def _distances(self, quarters: Floats, step: int) -> Floats:
+    def _distances(self, quarters: Bytes, step: int) -> Floats:
         volumes = (len(quarters) - self.mixtures.sizes.frames) // step + 1
         out = np.empty((volumes, len(self.mixtures.records) * LANES), np.float32)
         _distances(self.mixtures, quarters.reshape(len(quarters), -1), step, RULES, self._work, out)
@@ -119,11 +121,11 @@ class TextureModel:
         heaviest = np.take_along_axis(scalars, scalars[:, :, :1].argmax(axis=1, keepdims=True), axis=1)
         return self._as_blocks(heaviest[:, 0].swapaxes(0, 1).reshape(3, -1))
 
-    def learn(self, quarters: Floats, contrast: float) -> None:
+    def learn(self, quarters: Bytes, contrast: float) -> None:
         """Start from volumes that may show objects, by fitting those near the median."""
         length, floor = self.mixtures.sizes.frames, _noise_floor(contrast)
         pictures = quarters[length - 1 :: length]
-        apart = np.zeros_like(pictures[:, 0])
+        apart = np.zeros(pictures[:, 0].shape, np.float32)
         add_distances(rows_of(pictures), apart, aligned_zeros(len(pictures), LANES))
         below = patches.row_length(self.grid)
         apart = apart[:, :-below] + apart[:, below:]
@@ -175,7 +177,6 @@ class TextureModel:
         arrays = snapshot(self.mixtures, rows[:, None] * patches.row_length(self.grid) + columns)
         for name in ("dtm_mean", "dtm_basis"):
             arrays[name][1][..., LUMA_VALUES:] /= COLOUR_WEIGHT
-        arrays["dtm_mean"][1][..., LUMA_VALUES:] += NEUTRAL
         return arrays
 
 
