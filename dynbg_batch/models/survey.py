@@ -16,7 +16,7 @@ from dynbg_batch.models.layout import MAX_SHIFT
 _REFERENCE_SECONDS = 8.0  # how quickly the reference follows the scene
 _LIGHT_SECONDS = 60.0  # how quickly it takes on a change of light, which the models then follow
 _CLEARLY_BETTER = 0.7  # a camera at rest has moved only if a shift cuts the mismatch to this share
-_SUDDENLY_WORSE = 1.3
+_SUDDENLY_WORSE = 1.3  # a mismatch that grows by this much in one frame may be a jolt
 _SHAKING_SECONDS = 2.0  # for this long afterwards the best shift is taken as it comes
 _POSE_SECONDS = 15.0  # the mean shift over this long is where the camera now points
 _LARGEST_POSE = 6  # in pixels; further off, the models start again there
@@ -108,8 +108,9 @@ def _find_shift(pictures: _Pictures, memory: np.void, factor: int) -> None:
             for right in range(-reach, reach + 1, factor):
                 best = _try_shift(pictures, memory, factor, down, right, best)
         best = _descend(pictures, memory, factor, best)
+    jolted = at_rest[0] > 2 * memory["mismatch"] and best[0] < np.sqrt(_CLEARLY_BETTER) * at_rest[0]
     now, memory["mismatch"] = memory["seconds"], best[0]
-    if best[0] < _CLEARLY_BETTER * at_rest[0]:
+    if jolted or best[0] < _CLEARLY_BETTER * at_rest[0]:
         memory["shaken_at"] = now
     if best[0] < at_rest[0] and now - memory["shaken_at"] < _SHAKING_SECONDS:
         memory["shift"][0], memory["shift"][1] = best[1:]
@@ -259,7 +260,7 @@ def _look(pictures: _Pictures, memory: np.void, factor: int, found: np.void) -> 
             restart = _recentre(memory, elapsed)
     if restart:
         found["restart"], found["relearning"] = True, False
-        memory["learned"], memory["normal_at"], memory["pose_since"] = 0, now, now
+        memory["learned"], memory["normal_at"], memory["pose_since"], memory["mismatch"] = 0, now, now, np.inf
         memory["pose"][:], memory["gain"][:], memory["offset"][:], memory["noise"][:] = 0, 1, 0, 2
         _align(pictures, memory, factor)
     if not found["relearning"]:

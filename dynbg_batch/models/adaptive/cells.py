@@ -100,7 +100,15 @@ def _gather(
 def gather(frames: Frames, conditions: np.ndarray, grid: Grid, visits: Visits) -> Bytes:
     """Y, U and V of the visited cells: (3, visits * AREA)."""
     out = np.empty((3, len(visits.cell) * AREA), np.uint8)
-    _gather(rows_of(frames.luma), rows_of(frames.chroma), rows_of(conditions), grid, visits, out, np.empty(3 * LANES, np.uint8))
+    _gather(
+        rows_of(frames.luma),
+        rows_of(frames.chroma),
+        rows_of(conditions),
+        grid,
+        visits,
+        out,
+        np.empty(3 * LANES, np.uint8),
+    )
     return out
 
 

@@ -22,6 +22,8 @@ _AREA, _MASS, _OUTLINE, _APPEARED, _VANISHED, _SCORE = range(6)  # what is kept 
 class Rules(NamedTuple):
     outline: float = 0.43  # of the greatest surprise
     mass: float = 25000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
+    full_size: float = 600.0  # a smaller object needs less mass, in proportion to its area
+    least_size: float = 60.0
     per_doubling: float = 16.0
     ghost: float = 1.5  # a ghost's outline has lost this many times more edges than it has gained
     least_edges: float = 0.05  # a shadow's or a cloud's has hardly any
@@ -72,7 +74,8 @@ def _judge(piece: np.ndarray, rules: Rules) -> float:
     ghost = piece[_VANISHED] > rules.ghost * piece[_APPEARED]
     if ghost or piece[_APPEARED] < rules.least_edges * piece[_OUTLINE]:
         return _LEAST_CANDIDATE
-    score = THRESHOLD + rules.per_doubling * np.log2((piece[_MASS] + 1e-3) / rules.mass)
+    needed = rules.mass * min(max(piece[_AREA], rules.least_size) / rules.full_size, 1)
+    score = THRESHOLD + rules.per_doubling * np.log2((piece[_MASS] + 1e-3) / needed)
     return min(max(score, _LEAST_CANDIDATE), 255)
 
 
@@ -152,5 +155,13 @@ def score_objects(evidence: Bytes, conditions: np.ndarray, watched: np.ndarray) 
     runs = room_for_runs(watched.shape)
     work = _Work(runs, np.empty_like(runs), np.empty((len(runs), 6), np.float32), np.empty((len(runs), 2), np.float32))
     out, shifts = np.zeros(evidence.shape, np.uint8), conditions["shift"].astype(np.intp)
-    _clean(np.require(evidence, requirements="CW"), shifts, watched.view(np.uint8), RULES, Canvas.blank(*watched.shape), work, out)
+    _clean(
+        np.require(evidence, requirements="CW"),
+        shifts,
+        watched.view(np.uint8),
+        RULES,
+        Canvas.blank(*watched.shape),
+        work,
+        out,
+    )
     return out

@@ -92,7 +92,9 @@ def _quarters(
 def find_quarters(frames: Frames, conditions: np.ndarray, grid: Grid, out: Bytes) -> None:
     """Fill `out` (time, *quarters_shape) from the first frames."""
     row = np.zeros(4 * (row_length(grid) + 2 * LANES), np.float32)
-    _quarters(rows_of(frames.luma), rows_of(frames.chroma), rows_of(conditions), grid, out, row, np.empty(3 * LANES, np.uint8))
+    _quarters(
+        rows_of(frames.luma), rows_of(frames.chroma), rows_of(conditions), grid, out, row, np.empty(3 * LANES, np.uint8)
+    )
 
 
 @helper
