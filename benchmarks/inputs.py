@@ -33,8 +33,9 @@ def kinds(footage: Footage) -> Iterator[Row]:
         "4K, 16 s": footage.looped(uhd, 4),
     }
     for what, source in sources.items():
-        ours, floor = job(source).seconds, measure(sys.executable, "-m", "benchmarks.floors", "decode", source).seconds
-        yield Row(what, f"{ours:.1f} s", f"decoding alone {floor:.1f} s", ours / floor, "")
+        ours, floor = job(source), measure(sys.executable, "-m", "benchmarks.floors", "decode", source)
+        times = f"{ours.cpu_seconds:.1f} s of CPU ({ours.seconds:.1f} s on the clock, {ours.memory / 1e9:.1f} GB)"
+        yield Row(what, times, f"decoding alone {floor.cpu_seconds:.1f} s", ours.cpu_seconds / floor.cpu_seconds, "")
 
 
 def ways(footage: Footage) -> Iterator[Row]:

@@ -85,25 +85,30 @@ def archive(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
 
 
 def scheduler(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
-    """Tiny tiles and segments make as many tasks as hours of footage would. The first job fills Dask's own logs."""
+    """Tiny tiles make many tasks. Dask's logs of recent messages are shortened, so that the first job fills them."""
+    os.environ["DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH"] = "20"
     sizes, tiny = [], {"progress": False, "tile": 32, "segment_frames": 50}
-    clip = footage.ffmpeg("keyframes.mp4", "-i", footage.street("320x180", 72), "-g", 50, "-sc_threshold", 0)
+    clip = footage.ffmpeg("keyframes-12s.mp4", "-i", footage.street("320x180", 12), "-g", 50, "-sc_threshold", 0)
     with tempfile.TemporaryDirectory() as folder, separate_cluster() as client:
-        for store in ("earlier", "later"):
+        for store in "abc":
             dynbg_batch.run(clip, Path(folder, store), client=client, **tiny)
             pid, tasks = client.run_on_scheduler(lambda dask_scheduler: (os.getpid(), dask_scheduler.n_tasks))
             sizes.append((psutil.Process(pid).memory_info().rss, tasks))
-    before, after = (f"{size / 1e6:.0f} MB after {tasks:,} tasks" for size, tasks in sizes)
-    yield Row("a scheduler's memory, later / earlier", after, before, sizes[1][0] / sizes[0][0], "no growth")
+    before, after = (f"{size / 1e6:.0f} MB after {tasks:,} tasks" for size, tasks in (sizes[0], sizes[-1]))
+    yield Row("a scheduler's memory, later / earlier", after, before, sizes[-1][0] / sizes[0][0], "no growth")
 
 
 def clips(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
+    def rates(source: Path, count: int, *flags: str) -> tuple[float, str]:
+        cost, frames = job(source, *flags), 250 * count
+        return frames / cost.seconds, f"{frames / cost.seconds:,.0f} frames/s ({frames / cost.cpu_seconds:,.0f} a core)"
+
     size, joined = "320x240", min(given.clips, 200)
-    long = 250 * joined / job(footage.looped(footage.street(size, 10), joined)).seconds
+    long, beside = rates(footage.looped(footage.street(size, 10), joined), joined)
     for kind, flags in {"of one camera": ["--camera", "pier"], "standing alone": []}.items():
-        short = 250 * given.clips / job(footage.clips(size, given.clips), *flags).seconds
+        short, ours = rates(footage.clips(size, given.clips), given.clips, *flags)
         what = f"{given.clips:,} ten-second clips at 240p, {kind} / one long file"
-        yield Row(what, f"{short:,.0f} frames/s", f"{long:,.0f} frames/s", short / long, "≥ 0.5")
+        yield Row(what, ours, beside, short / long, "≥ 0.5")
 
 
 def print_needs(footage: Footage) -> None:

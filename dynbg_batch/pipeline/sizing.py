@@ -15,7 +15,7 @@ _TILE_STATE_BYTES = 2**28
 _THINNEST_BAND = 128
 _USUAL_GROUP = 250  # frames between keyframes; no segment is shorter
 _IDLE_WORKER_BYTES = 2**28
-_SNAPSHOT_BYTES = 1400  # for each location, compressed
+_SNAPSHOT_BYTES = 1700  # for each location, compressed
 _HALO_COST = 0.15  # of storing a pixel for a tile, beside modelling one
 
 
