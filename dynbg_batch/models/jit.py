@@ -1,14 +1,21 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import inspect
+import threading
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import numba
+import numpy as np
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+Input = Annotated[np.ndarray, "any view"]
+"""A parameter that a kernel only reads. One compiled version serves views and read-only arrays alike."""
 
 
 def _cache_folder() -> str:
@@ -28,9 +35,34 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It cannot allocate arrays."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+    inputs = [
+        place for place, each in enumerate(inspect.signature(function).parameters.values()) if each.annotation is Input
+    ]
+    return cast(Function, wraps(function)(_taking_any_view(compiled, inputs)) if inputs else compiled)
+
+
+def _taking_any_view(compiled: Any, inputs: list[int]) -> Callable[..., Any]:
+    """numba converts arguments to the types of an existing version only once it may compile no other."""
+    lock = threading.Lock()
+
+    def call(*given: Any) -> Any:
+        arguments = list(given)
+        for place in inputs:
+            if given[place].strides[-1] != given[place].itemsize:  # vectors are loaded along the last axis
+                arguments[place] = given[place].copy()
+        with lock:
+            if not compiled.overloads:
+                kinds = list(map(numba.typeof, arguments))
+                for place in inputs:
+                    kinds[place] = kinds[place].copy(layout="A", readonly=True)
+                compiled.compile(tuple(kinds))
+                compiled.disable_compile()
+        return compiled(*arguments)
+
+    return call
 
 
 def helper(function: Function) -> Function:

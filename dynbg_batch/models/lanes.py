@@ -7,15 +7,13 @@ other, which is what keeps results independent of the tiling.
 
 import operator
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model, typeof_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from dynbg_batch.models.jit import inline
 
@@ -227,20 +225,3 @@ even_lanes, odd_lanes = shuffler(list(range(0, 2 * LANES, 2))), shuffler(list(ra
 def pair_sums(first: Vector, second: Vector) -> Vector:
     """The sums of neighbouring pairs among thirty-two values."""
     return even_lanes(first, second) + odd_lanes(first, second)
-
-
-@cache
-def _any_layout(dtype: np.dtype, dimensions: int) -> Any:
-    return types.Array(from_dtype(dtype), dimensions, "A", readonly=True)
-
-
-class _Rows(np.ndarray):
-    _numba_type_ = property(lambda array: _any_layout(array.dtype, array.ndim))
-
-
-typeof_impl.register(_Rows, lambda array, context: array._numba_type_)  # the property serves calls, and this compiling
-
-
-def rows_of(array: np.ndarray) -> np.ndarray:
-    """An input that `load` can read, typed so that one compiled kernel serves views and read-only arrays alike."""
-    return (array if array.strides[-1] == array.itemsize else array.copy()).view(_Rows)

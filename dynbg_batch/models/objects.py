@@ -3,8 +3,7 @@
 import numpy as np
 
 from dynbg_batch.models.data import OBJECT, Bytes
-from dynbg_batch.models.jit import helper, kernel
-from dynbg_batch.models.lanes import rows_of
+from dynbg_batch.models.jit import Input, helper, kernel
 from dynbg_batch.models.runs import connect, find_runs, room_for_runs
 
 _USUAL_MOST = 4096  # objects in a batch of frames
@@ -34,7 +33,7 @@ def _measure(mask: Bytes, frame: int, runs: np.ndarray, objects: np.ndarray) -> 
 
 
 @kernel
-def _measure_frames(masks: Bytes, indices: np.ndarray, runs: np.ndarray, objects: np.ndarray) -> tuple[int, int]:
+def _measure_frames(masks: Input, indices: Input, runs: np.ndarray, objects: np.ndarray) -> tuple[int, int]:
     """How many frames there was room for, and their number of objects."""
     frames = count = 0
     while frames < len(masks) and count + len(runs) <= len(objects):
@@ -48,7 +47,7 @@ def measure(masks: np.ndarray, indices: np.ndarray) -> np.ndarray:
     runs = room_for_runs(masks.shape[1:])
     objects, found = np.empty(len(runs) + _USUAL_MOST, OBJECT), [np.empty(0, OBJECT)]
     while len(masks):
-        frames, count = _measure_frames(rows_of(masks.view(np.uint8)), rows_of(indices), runs, objects)
+        frames, count = _measure_frames(masks.view(np.uint8), indices, runs, objects)
         found.append(objects[:count].copy())
         masks, indices = masks[frames:], indices[frames:]
     return np.concatenate(found, dtype=OBJECT, casting="no")

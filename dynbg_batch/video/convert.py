@@ -25,13 +25,13 @@ class Converter:
 
     @staticmethod
     def compile() -> None:
-        from dynbg_batch.video.shrink import shrink
+        from dynbg_batch.models.shrink import shrink
 
-        shrink(np.zeros((1, 1), np.uint8), 1, (1, 1), 1, 0, np.empty((1, 1), np.uint8))
+        shrink(np.zeros((1, 1, 1), np.uint8), 1, (1, 1), np.empty((1, 1, 1), np.uint8))
 
     def fill(self, frame: av.VideoFrame, luma: Bytes, chroma: Bytes) -> None:
         """Write a frame, upright and at the size of `luma`, into the planes of one of `Frames`."""
-        from dynbg_batch.video.shrink import shrink  # reading pictures should not import numba
+        from dynbg_batch.models.shrink import shrink  # reading pictures should not import numba
 
         targets = [np.rot90(plane, -self._info.turns) if self._info.turns else plane for plane in (luma, *chroma)]
         height, width = targets[0].shape
@@ -48,7 +48,7 @@ class Converter:
             if box == (1, 1) and gain == 1:
                 target[:] = rows[:, : plane.width]
             else:
-                shrink(rows, plane.width, box, gain, offset, target)
+                shrink(rows[None], plane.width, box, target[None], gain, offset)
 
     def picture(self, frame: av.VideoFrame) -> Bytes:
         """A frame as upright RGB at the recording's size."""

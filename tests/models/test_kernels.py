@@ -211,7 +211,7 @@ def test_the_survey_recovers_shake_and_light():
 
 
 def test_a_cpu_without_wide_vectors_gives_the_same_masks(tmp_path):
-    code = "import sys, numpy; from tests.models.test_invariants import *; numpy.save(sys.argv[1], in_one_piece('fused').mask)"
+    code = "import sys; from tests.models.test_invariants import *; np.save(sys.argv[1], in_one_piece('fused').mask)"
     generic = os.environ | {"NUMBA_CPU_NAME": "generic"}
     subprocess.run(
         [sys.executable, "-c", code, tmp_path / "mask"], env=generic, cwd=Path(__file__).parents[2], check=True

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 from dynbg_batch.models.data import Frames
+from dynbg_batch.models.shrink import shrink
 from dynbg_batch.video.container import Video
 from dynbg_batch.video.convert import to_rgb
 from dynbg_batch.video.decode import Decoding, read_pictures
 from dynbg_batch.video.probe import analysed_shape, probe
 from dynbg_batch.video.scan import scan
-from dynbg_batch.video.shrink import shrink
 from dynbg_batch.video.write import write_video
 from tests.video.footage import COUNT, ENCODINGS, KEYFRAMES, encode, luma_of, pictures, read, remux
 
@@ -263,7 +263,7 @@ def test_shrinking_is_the_mean_of_each_box(down, across):
     height, width = -(-61 // down), -(-131 // across)
     padded = np.pad(rows[:, :131], [(0, height * down - 61), (0, width * across - 131)], "edge")
     result = np.empty((height, width), np.uint8)
-    shrink(rows, 131, (down, across), 0.8, 16, result)
+    shrink(rows[None], 131, (down, across), result[None], 0.8, 16)
     np.testing.assert_allclose(result, 0.8 * padded.reshape(height, down, width, across).mean((1, 3)) + 16, atol=0.501)
 
 

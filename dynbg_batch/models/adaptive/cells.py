@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dynbg_batch.models.data import CELL, Bytes, Floats, Frames
-from dynbg_batch.models.jit import helper, inline, kernel
-from dynbg_batch.models.lanes import LANES, Vector, clip, lane_numbers, load, rows_of, shuffler, splat, store, where
+from dynbg_batch.models.jit import Input, helper, inline, kernel
+from dynbg_batch.models.lanes import LANES, Vector, clip, lane_numbers, load, shuffler, splat, store, where
 
 AREA = CELL * CELL
 BLOCK = 8
@@ -74,7 +74,7 @@ def load_clamped(line: Bytes, x: int, spare: Bytes) -> Vector:
 
 @kernel
 def _gather(
-    luma: Bytes, chroma: Bytes, conditions: np.ndarray, grid: Grid, visits: Visits, out: Bytes, spare: Bytes
+    luma: Input, chroma: Input, conditions: Input, grid: Grid, visits: Visits, out: Bytes, spare: Bytes
 ) -> None:
     for visit in range(len(visits.cell)):
         t, (row, column) = visits.frame[visit], divmod(visits.cell[visit], grid.columns)
@@ -100,15 +100,7 @@ def _gather(
 def gather(frames: Frames, conditions: np.ndarray, grid: Grid, visits: Visits) -> Bytes:
     """Y, U and V of the visited cells: (3, visits * AREA)."""
     out = np.empty((3, len(visits.cell) * AREA), np.uint8)
-    _gather(
-        rows_of(frames.luma),
-        rows_of(frames.chroma),
-        rows_of(conditions),
-        grid,
-        visits,
-        out,
-        np.empty(3 * LANES, np.uint8),
-    )
+    _gather(frames.luma, frames.chroma, conditions, grid, visits, out, np.empty(3 * LANES, np.uint8))
     return out
 
 

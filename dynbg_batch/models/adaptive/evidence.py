@@ -12,7 +12,7 @@ from dynbg_batch.models.adaptive.cells import AREA, BLACK, BLOCK, BLOCKS, NEUTRA
 from dynbg_batch.models.adaptive.colour import ColourModel
 from dynbg_batch.models.data import CELL, Bytes, Floats
 from dynbg_batch.models.dtm.state import aligned_zeros
-from dynbg_batch.models.jit import helper, inline, kernel
+from dynbg_batch.models.jit import Input, helper, inline, kernel
 from dynbg_batch.models.lanes import (
     LANES,
     Vector,
@@ -23,7 +23,6 @@ from dynbg_batch.models.lanes import (
     load,
     maximum,
     minimum,
-    rows_of,
     splat,
     store,
     where,
@@ -135,7 +134,7 @@ def _write(
     novelty: Floats,
     moments: Floats,
     bandwidth: Floats,
-    conditions: np.ndarray,
+    conditions: Input,
     visits: Visits,
     rules: Rules,
     out: Bytes,
@@ -186,4 +185,4 @@ def write_evidence(
     """Fill the visited cells of `out` (time, height, width)."""
     work = aligned_zeros(_CHANGE + 1, AREA + 2 * _START), np.empty((4, BLOCKS, BLOCKS), np.float32)
     model = colour.moments, colour.expansion.bandwidth[0]
-    _write(samples, surprise, novelty, *model, rows_of(conditions), visits, RULES, out, *work)
+    _write(samples, surprise, novelty, *model, conditions, visits, RULES, out, *work)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dynbg_batch.models.adaptive.cells import AREA, blur
 from dynbg_batch.models.adaptive.patches import COLOUR_WEIGHT, LUMA_VALUES
 from dynbg_batch.models.data import Bytes, Floats
-from dynbg_batch.models.jit import helper, kernel
+from dynbg_batch.models.jit import Input, helper, kernel
 from dynbg_batch.models.lanes import LANES, Vector, load, maximum, minimum, splat, store, where
 
 _REACH = 2.5  # how many usual deviations from the median a pixel may be, and count as background
@@ -34,7 +34,7 @@ def _quantile(pictures: Floats, place: int, share: float) -> Vector:
 
 
 @kernel
-def add_distances(quarters: Bytes, out: Floats, work: Floats) -> None:
+def add_distances(quarters: Input, out: Floats, work: Floats) -> None:
     """The squared distance of each quarter in (time, values, quarters) from the median one."""
     for value in range(quarters.shape[1]):
         weight = 1.0 if value < LUMA_VALUES // 4 else COLOUR_WEIGHT

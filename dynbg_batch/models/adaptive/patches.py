@@ -8,8 +8,8 @@ import numpy as np
 
 from dynbg_batch.models.adaptive.cells import BLACK, BLOCK, BLOCKS, WHITE, Grid, load_clamped
 from dynbg_batch.models.data import Bytes, Floats, Frames
-from dynbg_batch.models.jit import helper, inline, kernel
-from dynbg_batch.models.lanes import LANES, Vector, clip, even_lanes, load, odd_lanes, pair_sums, rows_of, splat, store
+from dynbg_batch.models.jit import Input, helper, inline, kernel
+from dynbg_batch.models.lanes import LANES, Vector, clip, even_lanes, load, odd_lanes, pair_sums, splat, store
 
 LUMA_VALUES, PATCH_VALUES = 64, 96
 QUARTER_VALUES = PATCH_VALUES // 4
@@ -60,9 +60,7 @@ def _halve_row(plane: Bytes, y: int, x: int, now: np.void, channel: int, row: Fl
 
 
 @kernel
-def _quarters(
-    luma: Bytes, chroma: Bytes, conditions: np.ndarray, grid: Grid, out: Bytes, row: Floats, spare: Bytes
-) -> None:
+def _quarters(luma: Input, chroma: Input, conditions: Input, grid: Grid, out: Bytes, row: Floats, spare: Bytes) -> None:
     length = grid.columns * BLOCKS + 1
     for t in range(len(out)):
         now = conditions[t]
@@ -92,9 +90,7 @@ def _quarters(
 def find_quarters(frames: Frames, conditions: np.ndarray, grid: Grid, out: Bytes) -> None:
     """Fill `out` (time, *quarters_shape) from the first frames."""
     row = np.zeros(4 * (row_length(grid) + 2 * LANES), np.float32)
-    _quarters(
-        rows_of(frames.luma), rows_of(frames.chroma), rows_of(conditions), grid, out, row, np.empty(3 * LANES, np.uint8)
-    )
+    _quarters(frames.luma, frames.chroma, conditions, grid, out, row, np.empty(3 * LANES, np.uint8))
 
 
 @helper

@@ -14,7 +14,7 @@ from dynbg_batch.models.dtm import kalman, mixture
 from dynbg_batch.models.dtm.snapshot import snapshot
 from dynbg_batch.models.dtm.state import Mixtures, Sizes, aligned_zeros, allocate
 from dynbg_batch.models.jit import kernel
-from dynbg_batch.models.lanes import LANES, any_lane, load, minimum, rows_of, splat, store, where
+from dynbg_batch.models.lanes import LANES, any_lane, load, minimum, splat, store, where
 
 
 class Rules(NamedTuple):
@@ -126,7 +126,7 @@ class TextureModel:
         length, floor = self.mixtures.sizes.frames, _noise_floor(contrast)
         pictures = quarters[length - 1 :: length]
         apart = np.zeros(pictures[:, 0].shape, np.float32)
-        add_distances(rows_of(pictures), apart, aligned_zeros(len(pictures), LANES))
+        add_distances(pictures, apart, aligned_zeros(len(pictures), LANES))
         below = patches.row_length(self.grid)
         apart = apart[:, :-below] + apart[:, below:]
         distances = self._as_blocks(np.log2((apart[:, :-1] + apart[:, 1:]) / (PATCH_VALUES * floor) + 1))
