@@ -15,6 +15,7 @@ from dynbg_batch.pipeline.context import Context, JobFailed
 from dynbg_batch.pipeline.plan import Backlog, Change, Identity, cause, identify, predecessors
 from dynbg_batch.pipeline.progress import Progress
 from dynbg_batch.pipeline.schedule import Routine, schedule
+from dynbg_batch.pipeline.steps import rehearse
 from dynbg_batch.store import index
 from dynbg_batch.store.leases import Holder
 from dynbg_batch.store.records import Video
@@ -84,7 +85,14 @@ class Dispatcher:
         self._queue, self._unfinished, self._queued_pixels = deque(changes), len(changes), sum(map(_pixels, changes))
         expected = {change.key: expected_frames(change) for change in changes}
         with self._progress.showing(expected), self._cluster.reporting(self._progress.report):
+            if not self._cluster.may_grow and any(not change.camera.settings.paper for change in changes):
+                self._cluster.run(iter([self._compiling()]), self._tick)
             self._cluster.run(self._routines(), self._tick)
+
+    def _compiling(self) -> Routine:
+        """Local workers share their cache of kernels. Left alone, each would compile all of them at the same time."""
+        with suppress(Exception):  # a stretch will meet the same trouble, and knows what to do about it
+            yield from [self._cluster.submit(rehearse, part) for part in ("texture", "colour", "whole_frames")]
 
     def _tick(self) -> None:
         self._context.store.check_lease()

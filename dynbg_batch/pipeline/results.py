@@ -26,13 +26,12 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 def rows_of(work: Pass, video: Video, segment: Surveyed) -> Iterator[Rows]:
     files, detector = SegmentFiles(work, segment.number), work.detector
     heat = np.zeros(work.shape, np.uint32)
-    areas, relearning, found = [], [], []
+    relearning, found = [], []
     for batch, start in enumerate(range(0, len(segment.conditions), work.batch)):
         conditions = segment.conditions[start : start + work.batch]
         detection = detector.detect(files.whole_scores(batch, len(conditions)), conditions)
         yield from _images(work, files, batch, detection)
-        areas += [np.count_nonzero(mask) for mask in detection.mask]
-        if any(areas[start:]):
+        if len(detection.objects):
             heat += detection.mask.view(np.uint8).sum(axis=0, dtype=np.uint8)  # a batch has under 256 frames
         relearning.append(detection.relearning)
         found.append(detection.objects)
@@ -40,12 +39,13 @@ def rows_of(work: Pass, video: Video, segment: Surveyed) -> Iterator[Rows]:
     assert video.start
     seconds, objects = segment.decoded.seconds, np.concatenate(found)
     counts = np.bincount(objects["frame"] - segment.first, minlength=len(seconds))
+    areas = np.bincount(objects["frame"] - segment.first, objects["area"], len(seconds)).astype(np.int64)
     quality = np.select([segment.decoded.damaged, np.concatenate(relearning)], [Quality.DAMAGED, Quality.RELEARNING])
     yield from _named(
         time=(video.start - _EPOCH) // timedelta(microseconds=1) + np.round(seconds * 1e6).astype(np.int64),
         seconds=seconds,
         quality=quality,
-        area=np.array(areas),
+        area=areas,
         objects=counts,
         object_frame=objects["frame"],
         object_box=np.column_stack([objects[edge] for edge in ("top", "left", "bottom", "right")]),
@@ -54,7 +54,7 @@ def rows_of(work: Pass, video: Video, segment: Surveyed) -> Iterator[Rows]:
         heat=sum_cells(heat)[None],
         heat_rows=np.array([[segment.first, segment.stop]]),
     )
-    yield from _pictures(work, files, segment, np.where(counts > 0, areas, 0))
+    yield from _pictures(work, files, segment, areas)
     yield from _snapshots(work, files, segment)
     if segment.first == 0:
         yield from _named(watched=work.layout.watched)

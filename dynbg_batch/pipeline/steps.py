@@ -39,6 +39,12 @@ class Surveyed(NamedTuple):
         return self.first + len(self.conditions)
 
 
+def rehearse(part: str) -> None:
+    from dynbg_batch.models.adaptive import rehearsal
+
+    getattr(rehearsal, part)()
+
+
 def decode(work: Pass, segment: Segment) -> Decoded:
     from dynbg_batch.video.decode import Decoding
 

@@ -207,7 +207,8 @@ def test_the_survey_recovers_shake_and_light():
     _, found = survey(None, small, thumbnails.reduction((200, 280)), np.arange(60) / 25, np.zeros(60, bool))
     assert np.abs(found["shift"] - moves).max() <= 1
     assert np.allclose(found["gain"][:, 0] * (16 + 104 * gains) + found["offset"][:, 0], 120, atol=2)
-    assert not found["relearning"].any()
+    assert not found["restart"][1:].any()
+    assert not found["relearning"][20:].any()  # at first, the blur of shifted thumbnails is taken for a change
 
 
 def test_a_cpu_without_wide_vectors_gives_the_same_masks(tmp_path):
@@ -218,3 +219,16 @@ def test_a_cpu_without_wide_vectors_gives_the_same_masks(tmp_path):
     )
     expected = detect(eventful_frames(), 10).mask
     assert np.count_nonzero(np.load(tmp_path / "mask.npy") != expected) < 0.005 * expected.sum()
+
+
+def test_after_the_rehearsal_no_kernel_is_left_to_compile():
+    code = """
+import numba.core.caching
+from dynbg_batch.models.adaptive import rehearsal
+from dynbg_batch.video.convert import Converter
+from tests.models.test_invariants import in_one_piece
+rehearsal.texture(), rehearsal.colour(), rehearsal.whole_frames(), Converter.compile()
+numba.core.caching.Cache.load_overload = None
+in_one_piece("fused")
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)

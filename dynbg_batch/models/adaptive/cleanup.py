@@ -156,7 +156,7 @@ def score_objects(evidence: Bytes, conditions: np.ndarray, watched: np.ndarray) 
     work = _Work(runs, np.empty_like(runs), np.empty((len(runs), 6), np.float32), np.empty((len(runs), 2), np.float32))
     out, shifts = np.zeros(evidence.shape, np.uint8), conditions["shift"].astype(np.intp)
     _clean(
-        np.require(evidence, requirements="CW"),
+        np.require(evidence, requirements=["C", "W"]),
         shifts,
         watched.view(np.uint8),
         RULES,

@@ -131,7 +131,7 @@ def _compare(samples: Bytes, first: int, mean: Floats, contrast: float, rules: R
 def _write(
     samples: Bytes,
     surprise: Bytes,
-    novelty: Floats,
+    novelty: Input,
     moments: Floats,
     bandwidth: Floats,
     conditions: Input,
