@@ -9,6 +9,7 @@ that is set up like one of a job's workers.
 
 import os
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -17,7 +18,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from benchmarks.harness import Row, footage_in, options, print_table
+from benchmarks.harness import Footage, Row, footage_in, options, print_table
 from benchmarks.loop import BATCH, detections
 from dynbg_batch.models.data import Frames
 from dynbg_batch.models.layout import Layout
@@ -41,8 +42,7 @@ def layout_for(batches: list[Frames], **settings: object) -> Layout:
     return Layout(Settings(**settings), shape, shape)
 
 
-def costs(batches: list[Frames], seconds: np.ndarray, models: list[str]) -> dict[str, float]:
-    """Nanoseconds for each pixel."""
+def _costs(batches: list[Frames], seconds: np.ndarray, models: list[str]) -> dict[str, float]:
     cv2.setNumThreads(1)
     peer, spent = cv2.createBackgroundSubtractorMOG2(), dict.fromkeys(["MOG2", *models], 0)
     ours = {model: detections(layout_for(batches, model=model), batches, seconds) for model in models}
@@ -59,26 +59,31 @@ def costs(batches: list[Frames], seconds: np.ndarray, models: list[str]) -> dict
     return {name: total / sum(batch.luma.size for batch in batches) for name, total in spent.items()}
 
 
-def rows(source: Path, models: list[str]) -> list[Row]:
-    batches, seconds = decoded(source)
-    costs(batches[:2], seconds, models)  # loads the kernels
-    cost = costs(batches, seconds, models)
-    peer = cost.pop("MOG2")
-    return [
-        Row(f"{source.stem}: MOG2 / `{model}`", f"{ours:.1f} ns", f"{peer:.1f} ns", peer / ours, TARGETS[model])
-        for model, ours in cost.items()
-    ]
+def _warm_costs(path: Path, models: list[str]) -> dict[str, float]:
+    batches, seconds = decoded(path)
+    _costs(batches[:2], seconds, models)  # loads the kernels
+    return _costs(batches, seconds, models)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    given = options(__doc__, TARGETS).parse_args(arguments)
-    with (
-        footage_in(given.footage) as footage,
-        patch.dict(os.environ, WORKER_ENVIRONMENT),
-        ProcessPoolExecutor(1, get_context("spawn")) as worker,
-    ):
-        sources = dict.fromkeys(map(footage.source, CLIPS))
-        print_table(row for source in sources for row in worker.submit(rows, source, given.only).result())
+def costs(path: Path, models: list[str]) -> dict[str, float]:
+    """Nanoseconds for each pixel, of MOG2 and of these models."""
+    with patch.dict(os.environ, WORKER_ENVIRONMENT), ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        return worker.submit(_warm_costs, path, models).result()
+
+
+def rows(footage: Footage, models: list[str]) -> Iterator[Row]:
+    for source in dict.fromkeys(map(footage.source, CLIPS)):
+        cost = costs(source, models)
+        peer = cost.pop("MOG2")
+        for model, ours in cost.items():
+            what = f"{source.stem}: MOG2 / `{model}`"
+            yield Row(what, f"{ours:.1f} ns a pixel", f"{peer:.1f} ns", peer / ours, TARGETS[model])
+
+
+def main() -> None:
+    given = options(__doc__, TARGETS).parse_args()
+    with footage_in(given.footage) as footage:
+        print_table(rows(footage, given.only))
 
 
 if __name__ == "__main__":
