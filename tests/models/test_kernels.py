@@ -172,6 +172,7 @@ def cleaned(evidence):
         appeared, vanished = (np.count_nonzero(edge[piece & rim] == kind) for kind in (2, 1))
         mass = (surprise * novelty.astype(int) ** 4)[piece].sum() / 7
         needed = rules.mass * np.clip(piece.sum(), rules.least_size, rules.full_size) / rules.full_size
+        needed *= max(np.count_nonzero(piece & rim) ** 2 / (144 * piece.sum()), 1)
         value = np.clip(128 + rules.per_doubling * np.log2((mass + 1e-3) / needed), 64, 255)
         if vanished > rules.ghost * appeared or appeared < rules.least_edges * np.count_nonzero(piece & rim):
             value = 64

@@ -21,7 +21,7 @@ _AREA, _MASS, _OUTLINE, _APPEARED, _VANISHED, _SCORE = range(6)  # what is kept 
 
 class Rules(NamedTuple):
     outline: float = 0.43  # of the greatest surprise
-    mass: float = 25000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
+    mass: float = 36000.0  # of an object at the threshold: its pixels, weighted by surprise and by novelty⁴
     full_size: float = 600.0  # a smaller object needs less mass, in proportion to its area
     least_size: float = 60.0
     per_doubling: float = 16.0
@@ -75,6 +75,7 @@ def _judge(piece: np.ndarray, rules: Rules) -> float:
     if ghost or piece[_APPEARED] < rules.least_edges * piece[_OUTLINE]:
         return _LEAST_CANDIDATE
     needed = rules.mass * min(max(piece[_AREA], rules.least_size) / rules.full_size, 1)
+    needed *= max((piece[_OUTLINE] / (4 * _RIM)) ** 2 / piece[_AREA], 1)  # gusts and glints are ragged
     score = THRESHOLD + rules.per_doubling * np.log2((piece[_MASS] + 1e-3) / needed)
     return min(max(score, _LEAST_CANDIDATE), 255)
 

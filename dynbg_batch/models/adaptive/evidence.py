@@ -41,6 +41,8 @@ class Rules(NamedTuple):
     look: float = 1.0  # the novelty from which a cell's pixels are looked at
     least_novelty: float = 1.5
     novelty_step: float = 0.75
+    odd_hue: float = 14.0  # chroma bandwidths from the mean. No wave or leaf goes as far: beyond, it adds novelty.
+    most_for_hue: float = 3.0  # steps of novelty
     ceiling: float = 20.0  # bits of surprise
     fringe: float = 14.0  # the most surprise of a pixel that differs from the mean as much as those around it
     unrest: float = 3.3  # the most surprise of one that differs as much as the whole frame does
@@ -165,11 +167,14 @@ def _write(
             relit |= (luma >= clipped) & (luma < load(work, _MEAN, at))  # it is as bright as the camera can say
             bits = where(relit, minimum(bits, rules.shadow_surprise), bits)
 
-            sharp = load(work, _STEP, at) > rules.sharp * typical + rules.edge_noise * load(bandwidth, cell * AREA + i)
+            luma_width, chroma_width = load(bandwidth, 0, cell * AREA + i), load(bandwidth, 1, cell * AREA + i)
+            sharp = load(work, _STEP, at) > rules.sharp * typical + rules.edge_noise * luma_width
             edge = where(sharp, where(load(work, _CHANGE, at) > 0, APPEARED, VANISHED), 0)
 
-            level = clip((of_block(novelty[visit], i) - rules.least_novelty) * (1 / rules.novelty_step) + 1, 0, MOST)
-            byte = SURPRISE * floor(bits * (MOST / rules.ceiling) + 0.5) + NOVELTY * floor(level) + edge
+            hue = (load(work, _APART, at) - abs(luma - load(work, _MEAN, at))) / chroma_width
+            level = (of_block(novelty[visit], i) - rules.least_novelty) * (1 / rules.novelty_step) + 1
+            level += where(level >= 1, clip(0.5 * (hue - rules.odd_hue), 0, rules.most_for_hue), 0)
+            byte = SURPRISE * floor(bits * (MOST / rules.ceiling) + 0.5) + NOVELTY * floor(clip(level, 0, MOST)) + edge
             store(byte, out, t, row * CELL + i // CELL, column * CELL + i % CELL)
 
 
@@ -184,5 +189,5 @@ def write_evidence(
 ) -> None:
     """Fill the visited cells of `out` (time, height, width)."""
     work = aligned_zeros(_CHANGE + 1, AREA + 2 * _START), np.empty((4, BLOCKS, BLOCKS), np.float32)
-    model = colour.moments, colour.expansion.bandwidth[0]
+    model = colour.moments, colour.expansion.bandwidth
     _write(samples, surprise, novelty, *model, conditions, visits, RULES, out, *work)
