@@ -1,6 +1,7 @@
 """The recipes in workflows/, checked by their own programs and run as those would run them."""
 
 import configparser
+import os
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,7 @@ def test_the_job_file_runs_from_cron_and_from_the_service(site):
         command = (site / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
         assert "%" not in command  # cron would end the line there
         bare = {"PATH": "/usr/bin:/bin", "HOME": str(Path.home())}
+        bare |= {name: value for name, value in os.environ.items() if "_CACHE_" in name}  # or it would compile afresh
         return subprocess.run(["/bin/sh", "-c", command], env=bare, cwd="/", capture_output=True, text=True).stdout
 
     scene = harbour(30, (180, 320))

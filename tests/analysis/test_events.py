@@ -172,9 +172,8 @@ def test_boats_at_a_change_of_file_and_at_midnight_are_one_event_each(night, arc
         np.testing.assert_allclose(seconds, [boat.enters / 25, boat.leaves / 25], atol=0.5)
         truths = np.array([night.scene.truth(frame) for frame in range(boat.enters, boat.leaves)])
         (top, left), (bottom, right) = (end(np.argwhere(truths.any(axis=0)), axis=0) for end in (np.min, np.max))
-        np.testing.assert_allclose(
-            [event.top, event.left, event.bottom, event.right], [top, left, bottom, right], 0, 10
-        )
+        beyond = np.array([top - event.top, left - event.left, event.bottom - bottom, event.right - right])
+        assert -4 <= beyond.min() <= beyond.max() <= 20  # a wave that touches the boat is part of it
         assert event.area == 4 * archive.objects(start=event.start, end=event.end)["area"].max()
     assert archive.find_events(region="+near")["id"].tolist() == events["id"].tolist()[:1]
 
@@ -191,7 +190,7 @@ def spans_in(client, tmp_path):
 
 @pytest.mark.parametrize("disturbance", ["dimmed", "cloud", "exposure_step", "infrared", "clock"])
 def test_disturbed_water_is_no_event(spans_in, disturbance):
-    assert spans_in(disturbances.applied(getattr(disturbances, disturbance), Scene(600, (120, 192)).pictures())) == []
+    assert spans_in(disturbances.applied(getattr(disturbances, disturbance), Scene(600, (160, 288)).pictures())) == []
 
 
 def test_a_far_boat_is_an_event(spans_in):

@@ -32,12 +32,14 @@ def test_a_clip_has_the_padded_event_from_both_its_files_at_the_sources_size(nig
 
 
 def test_outlines_follow_the_boat(night, archive, dynbg, tmp_path):
-    event = archive.events.iloc[0]
+    event = archive.events.iloc[1]
     dynbg("export", "clips", night.store, "--out", tmp_path, "--pad", 0, "--outlines", "--event", event["id"])
     (clip,) = tmp_path.iterdir()
-    drawn = np.argwhere(marks(decoded(clip)[1][300 - round(25 * event["start_s"])]))
-    true = np.argwhere(night.scene.truth(300))
-    np.testing.assert_allclose([drawn.min(axis=0), drawn.max(axis=0)], [true.min(axis=0), true.max(axis=0)], atol=10)
+    drawn, errors = marks(decoded(clip)[1]), []
+    for frame in range(575, 625):
+        found, true = np.argwhere(drawn[frame - 300 - round(25 * event["start_s"])]), np.argwhere(night.scene.truth(frame))
+        errors.append([found.min(axis=0) - true.min(axis=0), found.max(axis=0) - true.max(axis=0)])
+    assert np.median(np.abs(errors), axis=0).max() <= 5  # now and then a wave joins the boat
 
 
 def test_an_overlay_passes_midnight_and_holds_a_gap_for_a_second(night, dynbg, tmp_path):

@@ -89,6 +89,8 @@ class Process(subprocess.Popen):
     def __init__(self, program, *arguments, log, env=(), **options):
         self.log, self.family = log, set()
         command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+        # Tests that a shell started in the background ignore Ctrl-C, and their children would inherit that.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         with log.open("w") as output:
             environment = os.environ | dict(env)
             super().__init__(command, stdout=output, stderr=output, env=environment, start_new_session=True, **options)
