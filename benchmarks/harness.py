@@ -144,9 +144,12 @@ class Row(NamedTuple):
     beside: str
     ratio: float
     target: str
+    spread: str = ""
 
 
 def print_table(rows: Iterable[Row]) -> None:
     print("| what | dynbg | beside | ratio | target |\n|---|---|---|---|---|")
     for row in rows:
-        print(f"| {row.what} | {row.ours} | {row.beside} | **{row.ratio:.2f}** | {row.target} |", flush=True)
+        print(
+            f"| {row.what} | {row.ours} | {row.beside} | **{row.ratio:.2f}**{row.spread} | {row.target} |", flush=True
+        )

@@ -71,9 +71,9 @@ def bucket() -> Iterator[str]:
     server.stop()
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     groups = {group.__name__: group for group in (kinds, ways)}
-    given = options(__doc__, groups).parse_args(arguments)
+    given = options(__doc__, groups).parse_args()
     with footage_in(given.footage) as footage:
         print_table(row for name in given.only for row in groups[name](footage))
 

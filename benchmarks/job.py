@@ -1,17 +1,11 @@
-"""Whole jobs on two cores, start to finish, beside DVR-Scan, one worker, a plain loop and decoding alone.
+"""Whole jobs on two cores, start to finish, beside DVR-Scan, one worker, a plain loop and decoding alone."""
 
-python -m benchmarks.job [--dvr-scan PROGRAM] [--only ROWS...]
-
-DVR-Scan (dvr-scan-headless on PyPI) needs an environment of its own, since it brings another OpenCV.
-"""
-
-import shutil
 import sys
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
-from benchmarks.harness import DYNBG, Cost, Footage, Row, footage_in, job, measure, options, print_table
+from benchmarks.harness import DYNBG, Cost, Footage, Row, job, measure
 
 FULL_HD, SECONDS, CLIPS = "1920x1080", 120, 30
 
@@ -24,6 +18,12 @@ def ours(source: Path, cores: int) -> Cost:
 @cache
 def floor(*arguments: object, cores: int) -> float:
     return measure(sys.executable, "-m", "benchmarks.floors", *arguments, cores=cores).seconds
+
+
+def forget() -> None:
+    """Rows share measurements until this is called."""
+    ours.cache_clear()
+    floor.cache_clear()
 
 
 def timed(source: Path) -> str:
@@ -68,17 +68,3 @@ def start_up(footage: Footage) -> Iterator[Row]:
     bare, clip = floor("bare_cluster", cores=2), job(footage.street("640x360", 1)).seconds
     times = f"{clip:.1f} s (`--help` {measure(DYNBG, '--help').seconds:.2f} s)"
     yield Row("a one-second clip / a bare cluster", times, f"its start and stop {bare:.1f} s", clip / bare, "≤ 3")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    groups = {group.__name__: group for group in (workers, overhead, memory, start_up)}
-    parser = options(__doc__, ["dvr_scan", *groups])
-    parser.add_argument("--dvr-scan", default="dvr-scan", metavar="PROGRAM")
-    given = parser.parse_args(arguments)
-    groups["dvr_scan"] = partial(dvr_scan, program=shutil.which(given.dvr_scan))
-    with footage_in(given.footage) as footage:
-        print_table(row for name in given.only for row in groups[name](footage))
-
-
-if __name__ == "__main__":
-    main()

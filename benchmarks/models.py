@@ -1,7 +1,5 @@
 """Each default model beside OpenCV's MOG2, on one thread: CPU time for each analysed pixel.
 
-python -m benchmarks.models [--only MODELS...]
-
 Ours is all that lies between decoded frames and measured objects, the first model included. MOG2's is its `apply`
 alone. The two take turns on each batch of frames, so that a noisy machine slows both. They run in a process
 that is set up like one of a job's workers.
@@ -18,7 +16,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from benchmarks.harness import Footage, Row, footage_in, options, print_table
+from benchmarks.harness import Footage, Row
 from benchmarks.loop import BATCH, detections
 from dynbg_batch.models.data import Frames
 from dynbg_batch.models.layout import Layout
@@ -71,20 +69,10 @@ def costs(path: Path, models: list[str]) -> dict[str, float]:
         return worker.submit(_warm_costs, path, models).result()
 
 
-def rows(footage: Footage, models: list[str]) -> Iterator[Row]:
+def rows(footage: Footage) -> Iterator[Row]:
     for source in dict.fromkeys(map(footage.source, CLIPS)):
-        cost = costs(source, models)
+        cost = costs(source, list(TARGETS))
         peer = cost.pop("MOG2")
         for model, ours in cost.items():
             what = f"{source.stem}: MOG2 / `{model}`"
             yield Row(what, f"{ours:.1f} ns a pixel", f"{peer:.1f} ns", peer / ours, TARGETS[model])
-
-
-def main() -> None:
-    given = options(__doc__, TARGETS).parse_args()
-    with footage_in(given.footage) as footage:
-        print_table(rows(footage, given.only))
-
-
-if __name__ == "__main__":
-    main()

@@ -132,12 +132,12 @@ def print_needs(footage: Footage) -> None:
         print("|", " | ".join(cells + [f"{size / 1e6:.1f} MB/h" for size in hourly]), "|", flush=True)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     groups = {group.__name__: group for group in (archive, scheduler, clips)}
     parser = options(__doc__, [*groups, "needs"])
     parser.add_argument("--recordings", type=int, default=100_000)
     parser.add_argument("--clips", type=int, default=2000)
-    given = parser.parse_args(arguments)
+    given = parser.parse_args()
     with footage_in(given.footage) as footage:
         print_table(row for name in given.only if name in groups for row in groups[name](footage, given))
         if "needs" in given.only:

@@ -37,7 +37,10 @@ def test_outlines_follow_the_boat(night, archive, dynbg, tmp_path):
     (clip,) = tmp_path.iterdir()
     drawn, errors = marks(decoded(clip)[1]), []
     for frame in range(575, 625):
-        found, true = np.argwhere(drawn[frame - 300 - round(25 * event["start_s"])]), np.argwhere(night.scene.truth(frame))
+        found, true = (
+            np.argwhere(drawn[frame - 300 - round(25 * event["start_s"])]),
+            np.argwhere(night.scene.truth(frame)),
+        )
         errors.append([found.min(axis=0) - true.min(axis=0), found.max(axis=0) - true.max(axis=0)])
     assert np.median(np.abs(errors), axis=0).max() <= 5  # now and then a wave joins the boat
 
