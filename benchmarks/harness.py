@@ -78,12 +78,14 @@ class Footage:
         return self.looped(once, seconds // 12) if seconds > 12 else once
 
     def clips(self, size: str, count: int) -> Path:
-        """A folder of ten-second recordings that follow each other."""
-        folder, clip = self.folder / f"{count}-clips-{size}", self.street(size, 10)
-        folder.mkdir(exist_ok=True)
-        for number in range(count):
+        return self.copies(self.street(size, 10), count, 10)
+
+    def copies(self, clip: Path, count: int, seconds: int) -> Path:
+        """A folder of recordings that follow each other."""
+        (folder := self.folder / f"{count}-of-{clip.stem}").mkdir(exist_ok=True)
+        for start in range(1772323200, 1772323200 + count * seconds, seconds):
             with suppress(FileExistsError):
-                (folder / time.strftime("%Y%m%d_%H%M%S.mp4", time.gmtime(1772323200 + 10 * number))).symlink_to(clip)
+                (folder / time.strftime("%Y%m%d_%H%M%S.mp4", time.gmtime(start))).symlink_to(clip)
         return folder
 
     def looped(self, source: Path, times: int) -> Path:

@@ -111,6 +111,22 @@ def clips(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
         yield Row(what, ours, beside, short / long, "≥ 0.5")
 
 
+def cores(footage: Footage, given: argparse.Namespace) -> Iterator[Row]:
+    """Doubling up to the cores of this machine. Each worker gets two of the many videos."""
+    counts, minute = [2**n for n in range(len(os.sched_getaffinity(0)).bit_length())], footage.street("1920x1080", 60)
+    jobs = {
+        "one video of 4 minutes": lambda workers: (footage.looped(minute, 4), 6000),
+        "two videos of a minute for each": lambda workers: (footage.copies(minute, 2 * workers, 60), 3000 * workers),
+    }
+    for what, work in jobs.items():
+        rates = {}
+        for workers in counts:
+            source, frames = work(workers)
+            rates[workers] = frames / (cost := job(source, cores=workers)).seconds
+            ours, one = f"{rates[workers]:,.0f} frames/s, {cost.memory / 1e9:.1f} GB", f"one worker {rates[1]:.0f}"
+            yield Row(f"1080p, {workers} workers, {what}", ours, one, rates[workers] / rates[1], "")
+
+
 def print_needs(footage: Footage) -> None:
     """Of one worker on one core, with start-up taken off."""
     print(
@@ -133,7 +149,7 @@ def print_needs(footage: Footage) -> None:
 
 
 def main() -> None:
-    groups = {group.__name__: group for group in (archive, scheduler, clips)}
+    groups = {group.__name__: group for group in (archive, scheduler, clips, cores)}
     parser = options(__doc__, [*groups, "needs"])
     parser.add_argument("--recordings", type=int, default=100_000)
     parser.add_argument("--clips", type=int, default=2000)
