@@ -177,7 +177,7 @@ def plot(long: dict[str, Path], scores: dict[str, dict[str, float]], peers: pd.D
             found = scores.get(name) or scores[f"`{name}`"]
             point = cost, np.mean([found[clip] for clip in long])
             axes.plot(*point, "o", color=colour)
-            shift = {"silk": (-8, -14), "dtm": (0, -14)}.get(name, (0, 7))
+            shift = {"silk": (-8, -14), "dtm": (0, -14), "KNN+median": (38, -4)}.get(name, (0, 7))
             axes.annotate(name, point, shift, textcoords="offset points", ha="center", color=colour)
     axes.set(xscale="log", ylim=(0.4, 1), xlabel="time for each pixel, relative to MOG2", ylabel="mean F, long clips")
     axes.margins(x=0.1)
