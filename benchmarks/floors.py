@@ -16,7 +16,7 @@ def decode(path: str) -> None:
     files = sorted(Path(path).iterdir()) if Path(path).is_dir() else [Path(path)]
     for file in [f"{path}/%d.jpg"] if files[0].suffix == ".jpg" else files:
         with av.open(file) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             deque(container.decode(video=0), maxlen=0)
 
 

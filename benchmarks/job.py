@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import DYNBG, Cost, Footage, Row, job, measure
 
-FULL_HD, SECONDS, CLIPS = "1920x1080", 120, 30
+FULL_HD, LONG_SECONDS, CLIPS = "1920x1080", 360, 100
 
 
 @cache
@@ -35,7 +35,7 @@ def dvr_scan(footage: Footage, program: str | None) -> Iterator[Row]:
         print("DVR-Scan was not found; give --dvr-scan", file=sys.stderr)
         return
     cases = (
-        ("1080p, 2 minutes", footage.street(FULL_HD, SECONDS), "≥ 3"),
+        ("1080p, 2 minutes", footage.street(FULL_HD, 120), "≥ 3"),
         ("720x480, busy, 4 minutes", footage.busy(4), "≥ 1.5"),
     )
     for what, source, target in cases:
@@ -45,22 +45,22 @@ def dvr_scan(footage: Footage, program: str | None) -> Iterator[Row]:
 
 
 def workers(footage: Footage) -> Iterator[Row]:
-    long, short = footage.street(FULL_HD, SECONDS), footage.clips("480x270", CLIPS)
-    for what, source in ("1080p, 2 minutes", long), (f"{CLIPS} ten-second clips at 270p", short):
+    long, short = footage.street(FULL_HD, LONG_SECONDS), footage.clips("480x270", CLIPS)
+    for what, source in ("1080p, 6 minutes", long), (f"{CLIPS} ten-second clips at 270p", short):
         one, two = ours(source, 1).seconds, ours(source, 2).seconds
         yield Row(f"{what}: one worker / two", timed(source), f"one on one core {one:.1f} s", one / two, "≥ 1.8")
 
 
 def overhead(footage: Footage) -> Iterator[Row]:
-    source = footage.street(FULL_HD, SECONDS)
+    source = footage.street(FULL_HD, LONG_SECONDS)
     plain, whole = floor("plain_loop", source, cores=1), ours(source, 1).seconds
-    what = "1080p, 2 minutes, one core: job / plain loop"
+    what = "1080p, 6 minutes, one core: job / plain loop"
     yield Row(what, f"{whole:.1f} s", f"decoding and the model {plain:.1f} s", whole / plain, "≤ 1.2")
 
 
 def memory(footage: Footage) -> Iterator[Row]:
-    tenth, whole = (ours(footage.street(FULL_HD, seconds), 2).memory / 1e9 for seconds in (SECONDS // 10, SECONDS))
-    what = "peak memory, 1080p, two workers: 2 minutes / 12 s"
+    tenth, whole = (ours(footage.street(FULL_HD, LONG_SECONDS // part), 2).memory / 1e9 for part in (10, 1))
+    what = "peak memory, 1080p, two workers: 6 minutes / 36 s"
     yield Row(what, f"{whole:.2f} GB", f"{tenth:.2f} GB", whole / tenth, "≤ 1.2, and under 3 GB")
 
 

@@ -82,7 +82,8 @@ class SegmentFiles:
     def put_scores(self, tile: Tile, batch: int, scores: list[Bytes]) -> None:
         """Most scores are zero, so compressing them costs less than writing them."""
         joined = np.concatenate(scores) if len(scores) > 1 else scores[0]
-        self._place.put(f"{self.folder}/scores-{tile_name(tile)}-{batch}", lz4.compress(_bytes(joined)))
+        packed = lz4.compress(_bytes(joined), acceleration=32)
+        self._place.put(f"{self.folder}/scores-{tile_name(tile)}-{batch}", packed)
 
     def whole_scores(self, batch: int, count: int) -> Bytes:
         """Ignored tiles are zero."""
