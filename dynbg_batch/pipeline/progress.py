@@ -83,7 +83,7 @@ class Progress:
 
     def _line(self) -> str:
         if not self.done and time.monotonic() - self._began > _USUAL_START_SECONDS:
-            return f"0 of {self._total:,} frames; a first run compiles the models, which takes about a minute"
+            return f"0 of {self._total:,} frames; a first run compiles the models, which takes up to a minute"
         then, done_then = self._history[0]
         rate = max(self.done - done_then, 0) / max(time.monotonic() - then, 1e-3)
         left = time_text((self._total - self.done) / rate) if rate else "unknown time"
