@@ -38,7 +38,7 @@ class Clip(NamedTuple):
     rate: float = 25
 
     @classmethod
-    def read(cls, path: Path) -> "Clip":
+    def read(cls, path: Path) -> Clip:
         with np.load(path.with_suffix(".labels.npz")) as stored:
             return cls(decode(path), stored["frames"], stored["labels"])
 

@@ -97,7 +97,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         (folder := options.folder or Path(temporary)).mkdir(exist_ok=True)
-        small, large = map(column, stores(folder, options.days), ("harbour", CAMERAS[0]))
+        small, large = map(column, stores(folder, options.days), ("harbour", CAMERAS[0]), strict=True)
     print("| what | small | large |\n|---|---|---|")
     for name in small:
         print(f"| {name} | {small[name]} | {large[name]} |")

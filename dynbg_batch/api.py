@@ -16,7 +16,7 @@ def run(
     inputs: Inputs,
     out: Any = None,
     *,
-    client: "Client | None" = None,
+    client: Client | None = None,
     progress: bool = True,
     dry_run: bool = False,
     **options: Any,

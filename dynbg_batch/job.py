@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, time
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
@@ -23,7 +23,6 @@ from dynbg_batch.video.times import compile_pattern
 
 Options = dict[str, Any]
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class JobError(ValueError):
@@ -65,7 +64,7 @@ class Camera(Section):
     def _is_a_zone(cls, name: str) -> str:
         try:
             return ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             zones = {zone.rpartition("/")[2]: zone for zone in sorted(available_timezones(), key=len, reverse=True)}
             hint = _suggest(name, {zone: zone for zone in zones.values()} | zones) or "; one is 'Europe/Oslo'"
             raise ValueError(f"there is no time zone {name!r}{hint}") from None
@@ -87,7 +86,7 @@ class Camera(Section):
         try:
             moment = given if isinstance(given, datetime) else datetime.fromisoformat(str(given).strip())
             return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(known.data.get("timezone", "UTC"))).astimezone(UTC)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ValueError(f"{str(given)!r} is not a time like 2026-03-01 or 2026-03-01T06:00") from None
 
     @model_validator(mode="after")
@@ -219,7 +218,9 @@ def _camera(name: Any, options: Options, own: Options, mistakes: dict[str, None]
     return _validate(Camera, fields | {"name": name, "settings": settings}, mistakes, f"cameras.{name}", own)
 
 
-def _validate(model: type[Model], fields: Options, mistakes: dict[str, None], table: str, own: Options) -> Model | None:
+def _validate[Model: BaseModel](
+    model: type[Model], fields: Options, mistakes: dict[str, None], table: str, own: Options
+) -> Model | None:
     """Add a line to `mistakes` for each one, under the key as the user wrote it. `own` is what stands in `table`."""
     try:
         return model.model_validate(fields)

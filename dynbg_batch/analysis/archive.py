@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _FRAME_VARIABLES = ("mask", "quality", "area", "objects", "score", "luma", "chroma", "seconds")
 
 
-def open_archive(store: str | PathLike[str]) -> "Archive":
+def open_archive(store: str | PathLike[str]) -> Archive:
     """Open a store by its path or s3:// URL. That is safe while a job is writing: only committed work is seen."""
     return Archive(Store.open(store))
 
@@ -140,7 +140,7 @@ class Archive(Catalog):
         parts, _ = self._footage(video, camera, start, end)
         return np.asarray(pictures.scene(parts).resize(parts[-1].edition.source_shape[::-1]))
 
-    def plot_frame(self, video: str, seconds: float = 0, ax: "Axes | None" = None) -> "Axes":
+    def plot_frame(self, video: str, seconds: float = 0, ax: Axes | None = None) -> Axes:
         """Draw the frame nearest to a time in a video, with its mask, on axes in source pixels."""
         from dynbg_batch.analysis.display import plot_frame
 

@@ -30,7 +30,7 @@ class Period(NamedTuple):
     until: int = _FOREVER
 
     @classmethod
-    def between(cls, start: Time, end: Time, zone: str) -> "Period":
+    def between(cls, start: Time, end: Time, zone: str) -> Period:
         period = cls(
             -_FOREVER if start is None else microseconds(start, zone),
             _FOREVER if end is None else microseconds(end, zone),
@@ -40,26 +40,26 @@ class Period(NamedTuple):
         return period
 
     @classmethod
-    def of(cls, video: Video) -> "Period":
+    def of(cls, video: Video) -> Period:
         assert video.start
         start = round(video.start.timestamp() * 1e6)
         return cls(start, start + max(round(video.duration * 1e6), 1))
 
     @classmethod
-    def spanning(cls, parts: list[Part]) -> "Period":
+    def spanning(cls, parts: list[Part]) -> Period:
         spans = [cls.of(video) for part in parts for video in part.videos]
         return cls(min(span.since for span in spans), max(span.until for span in spans))
 
-    def within(self, other: "Period") -> "Period":
+    def within(self, other: Period) -> Period:
         return Period(max(self.since, other.since), min(self.until, other.until))
 
     def holds(self, times: np.ndarray) -> np.ndarray:
         return (times >= self.since) & (times < self.until)
 
-    def meets(self, other: "Period") -> bool:
+    def meets(self, other: Period) -> bool:
         return other.until > self.since and other.since < self.until
 
-    def covers(self, other: "Period") -> bool:
+    def covers(self, other: Period) -> bool:
         return self.since <= other.since and other.until <= self.until
 
 

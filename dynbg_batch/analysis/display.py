@@ -46,7 +46,7 @@ def summary_html(catalog: Catalog) -> str:
     )
 
 
-def plot_frame(part: Part, seconds: float, ax: "Axes | None") -> "Axes":
+def plot_frame(part: Part, seconds: float, ax: Axes | None) -> Axes:
     """Without the source, the mask is drawn over the stored picture of the scene, and the title says so."""
     from matplotlib import pyplot as plt
 

@@ -44,7 +44,7 @@ class Evaluation:
     true_negatives: int
     histograms: np.ndarray | None = None  # (2, 256): background and foreground pixels with each score
 
-    def __add__(self, other: "Evaluation") -> "Evaluation":
+    def __add__(self, other: Evaluation) -> Evaluation:
         return Evaluation(
             self.frames + other.frames,
             self.true_positives + other.true_positives,

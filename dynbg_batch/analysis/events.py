@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, fields, replace
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,8 +35,6 @@ _SWING_SECONDS = 1.5  # one swing of a branch looks like travel, so what is seen
 _FEWEST_SIGHTINGS = 4  # of a small object; three glints can lie in a row by chance
 _CONTEXT_SECONDS = 10  # beyond a period, where its events may go on
 _MINUTE = pd.Timedelta(minutes=1)
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ def _reaching(events: pd.DataFrame, period: Period) -> pd.DataFrame:
     return events[(stored_times(events["end"]) >= period.since) & (stored_times(events["start"]) < period.until)]
 
 
-def map_parts(function: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
+def map_parts[Result](function: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(function, parts))
 

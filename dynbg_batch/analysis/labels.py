@@ -164,7 +164,7 @@ def _archive(path: Path) -> Labels:
     try:
         with np.load(path) as arrays:
             frames, labels = arrays["frames"], arrays["labels"]
-    except (ValueError, KeyError, TypeError, EOFError, BadZipFile):
+    except ValueError, KeyError, TypeError, EOFError, BadZipFile:
         raise ValueError(f"{path} is neither a folder nor an .npz file with `frames` and `labels`") from None
     if labels.ndim != 3 or frames.shape != labels.shape[:1] or not labels.size or frames.dtype.kind not in "iu":
         raise ValueError(

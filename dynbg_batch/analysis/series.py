@@ -25,7 +25,7 @@ class Selection(NamedTuple):
 
 def lazy_variables(selection: Selection, names: Iterable[str], dimension: str) -> dict[str, xr.Variable]:
     """Those of the named variables that every part has."""
-    variables = {}
+    variables: dict[str, xr.Variable] = {}
     for name in names:
         arrays = [part.edition.arrays.get(name) for part in selection.parts]
         if arrays[0] and all(arrays):

@@ -56,10 +56,10 @@ class Tracks(NamedTuple):
     regions: np.ndarray  # bool (track, region): its box overlapped that region
     loose: np.ndarray  # it may go on in footage that was followed separately
 
-    def take(self, which: np.ndarray) -> "Tracks":
+    def take(self, which: np.ndarray) -> Tracks:
         return Tracks(*(column[which] for column in self))
 
-    def merge(self, labels: np.ndarray) -> "Tracks":
+    def merge(self, labels: np.ndarray) -> Tracks:
         """One track for each label, in the labels' order."""
         if not len(labels):
             return self
@@ -103,7 +103,7 @@ class Clock(NamedTuple):
     rate: np.ndarray
 
     @classmethod
-    def of(cls, videos: Sequence[Video], series: np.ndarray | int = 0) -> "Clock":
+    def of(cls, videos: Sequence[Video], series: np.ndarray | int = 0) -> Clock:
         """No object passes between videos of different `series`, which are cameras and stand-alone videos."""
         frames, rate = np.array([(video.frames, video.rate) for video in videos]).reshape(-1, 2).T
         apart = np.ceil(rate.max(initial=0) * BRIDGE_SECONDS) + 1

@@ -44,7 +44,7 @@ def demo(
     )
 
 
-def _save_side_by_side(path: Path, picture: "np.ndarray", mask: "np.ndarray") -> None:
+def _save_side_by_side(path: Path, picture: np.ndarray, mask: np.ndarray) -> None:
     import imageio.v3 as imageio
     import numpy as np
 

@@ -71,7 +71,7 @@ def _format_of(out: Path | None) -> Format:
     return Format.table if ending == "txt" else Format(ending)
 
 
-def _encoded(events: "pd.DataFrame", format: Format) -> bytes:
+def _encoded(events: pd.DataFrame, format: Format) -> bytes:
     import numpy as np
 
     if format is Format.table:
@@ -88,7 +88,7 @@ def _encoded(events: "pd.DataFrame", format: Format) -> bytes:
     return events.assign(**inert).round(6).to_csv(index=False, lineterminator="\r\n").encode()
 
 
-def _table_lines(events: "pd.DataFrame") -> Iterator[str]:
+def _table_lines(events: pd.DataFrame) -> Iterator[str]:
     """Rich's tables take a minute for 100,000 rows."""
     import pandas as pd
     from rich.cells import cell_len

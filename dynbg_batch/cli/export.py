@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 INCOMPLETE = 3
 
-Item = TypeVar("Item")
 Folder = Annotated[Path, typer.Option(metavar="FOLDER", parser=options.local_path, help="Where to write.")]
 FromSecond = Annotated[float | None, typer.Option("--start-s", metavar="SECONDS", min=0, help="In the --video.")]
 ToSecond = Annotated[float | None, typer.Option("--end-s", metavar="SECONDS", min=0, help="In the --video.")]
@@ -133,7 +132,7 @@ def masks(
 
 
 def _footage(
-    catalog: "Catalog",
+    catalog: Catalog,
     video: str | None,
     camera: str | None,
     since: str | None,
@@ -141,7 +140,7 @@ def _footage(
     start_s: float | None,
     end_s: float | None,
     joined: bool,
-) -> list["Excerpt"]:
+) -> list[Excerpt]:
     from dynbg_batch.analysis.catalog import Period, check_one_view
     from dynbg_batch.analysis.export import excerpts
 
@@ -159,7 +158,7 @@ def _footage(
     return footage
 
 
-def _counted(items: Sequence[Item]) -> Iterable[Item]:
+def _counted[Item](items: Sequence[Item]) -> Iterable[Item]:
     from rich.progress import track
 
     return track(items, "Writing", console=errors, transient=True, disable=not errors.is_terminal)

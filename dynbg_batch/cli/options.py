@@ -29,14 +29,14 @@ MinTravel = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
 
-def open_catalog(store: str) -> "Catalog":
+def open_catalog(store: str) -> Catalog:
     from dynbg_batch.analysis.catalog import Catalog
     from dynbg_batch.store.root import Store
 
     return Catalog(Store.open(store))
 
 
-def rules(**given: float | None) -> "Rules":
+def rules(**given: float | None) -> Rules:
     from dynbg_batch.analysis.events import Rules
 
     return Rules(**{name: value for name, value in given.items() if value is not None})

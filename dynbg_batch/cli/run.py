@@ -68,7 +68,7 @@ def run(
         raise typer.Exit(run_and_report(job))
 
 
-def run_and_report(job: "Job", client: "Client | None" = None) -> int:
+def run_and_report(job: Job, client: Client | None = None) -> int:
     """Run a job, print its summary, write the report if it asks for one, and give the exit status."""
     from dynbg_batch.api import report_on
     from dynbg_batch.pipeline.driver import run_job

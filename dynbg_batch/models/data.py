@@ -78,12 +78,12 @@ class Frames(NamedTuple):
     luma: Bytes  # (time, height, width)
     chroma: Bytes  # (time, 2, ceil(height / 2), ceil(width / 2))
 
-    def crop(self, box: Box) -> "Frames":
+    def crop(self, box: Box) -> Frames:
         """A view of a box whose top and left are even."""
         rows, columns = slice(box.top // 2, -(-box.bottom // 2)), slice(box.left // 2, -(-box.right // 2))
         return Frames(self.luma[:, *box.slices], self.chroma[:, :, rows, columns])
 
-    def between(self, start: int, stop: int) -> "Frames":
+    def between(self, start: int, stop: int) -> Frames:
         return Frames(self.luma[start:stop], self.chroma[start:stop])
 
 

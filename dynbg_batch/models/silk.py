@@ -41,7 +41,7 @@ class Expansion(NamedTuple):
     bandwidth: Floats  # (channels, locations)
 
     @classmethod
-    def empty(cls, size: int, bandwidth: Floats, dtype: type = np.uint8) -> "Expansion":
+    def empty(cls, size: int, bandwidth: Floats, dtype: type = np.uint8) -> Expansion:
         channels, locations = bandwidth.shape
         groups = locations // LANES
         return cls(np.zeros((groups, size, channels, LANES), dtype), aligned_zeros(groups, size, LANES), bandwidth)

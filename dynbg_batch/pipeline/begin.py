@@ -36,7 +36,7 @@ class Segment(NamedTuple):
     video: Video
     position: int  # how many of the video's segments come before it
     last: bool  # of its video
-    span: "Span"
+    span: Span
 
 
 class Plan(NamedTuple):
@@ -107,7 +107,7 @@ class _Scans:
         fresh = [_unmodelled(video, scanned) for video in videos if (scanned := self.tried[video.id])]
         return sorted(fresh, key=lambda video: (video.start, natural_order(source_of(video))))
 
-    def _scan(self, video: Video) -> "Scan | None":
+    def _scan(self, video: Video) -> Scan | None:
         from dynbg_batch.video.decode import ends_mid_frame
         from dynbg_batch.video.scan import scan
 
@@ -146,7 +146,7 @@ def _check_identity(video: Video) -> None:
     raise OSError("the file now holds another recording")
 
 
-def _unmodelled(video: Video, scanned: "Scan") -> Video:
+def _unmodelled(video: Video, scanned: Scan) -> Video:
     info, problem = scanned.info, scanned.problem
     measures = replace(video, height=info.shape[0], width=info.shape[1], duration=info.duration)
     timing = replace(measures, rate=info.rate, rate_assumed=info.rate_assumed)

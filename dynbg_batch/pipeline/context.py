@@ -63,7 +63,7 @@ class Pass:
         return _layout(self.camera.settings, self.shape, self.source_shape, self.context.store.job)
 
     @property
-    def detector(self) -> "Detector":
+    def detector(self) -> Detector:
         from dynbg_batch.models.detector import Detector  # the driver and the scheduler do without numba
 
         return Detector(self.layout)

@@ -36,7 +36,7 @@ def identify_all(cluster: Cluster, context: Context, backlogs: list[Backlog]) ->
         for attempt in itertools.count(1):
             try:
                 yield (step := cluster.submit(identify, context, backlog.camera, pairs))
-            except (JobFailed, LeaseLost):
+            except JobFailed, LeaseLost:
                 raise
             except Exception as error:
                 # Dask gives up on a task after a few dead workers, by when the guard has caught one more bad file.
@@ -143,7 +143,7 @@ class Dispatcher:
                 yield (step := cluster.submit_whole(batch))
                 for key, frames in step.result.items():
                     progress.report(key, frames, frames)
-        except (JobFailed, LeaseLost):
+        except JobFailed, LeaseLost:
             raise
         except Exception as error:
             for change in batch:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def run_job(job: Job, client: "Client | None" = None, progress: bool = True, sole_job: bool = False) -> Summary:
+def run_job(job: Job, client: Client | None = None, progress: bool = True, sole_job: bool = False) -> Summary:
     """`sole_job` says that this process ends with the job, which lets local workers start sooner."""
     began, shown = time.monotonic(), Progress(progress)
     if client and job.scheduler:
@@ -57,7 +57,7 @@ def run_job(job: Job, client: "Client | None" = None, progress: bool = True, sol
 
 
 def _work(
-    job: Job, client: "Client | None", start_method: str, holder: Holder, backlogs: list[Backlog], shown: Progress
+    job: Job, client: Client | None, start_method: str, holder: Holder, backlogs: list[Backlog], shown: Progress
 ) -> set[str]:
     """Returns the ids of the videos that it worked on. A job with nothing new does without this, and without Dask."""
     from dynbg_batch.pipeline.cluster import Cluster, connect

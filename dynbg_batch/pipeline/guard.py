@@ -4,12 +4,9 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 from dynbg_batch.pipeline.context import Context
 from dynbg_batch.store.records import Video
-
-Result = TypeVar("Result")
 
 _CRASHES = 2  # one may be chance: a worker that was killed, or whose node was taken away
 _SLOWEST_SCAN = 2**20  # bytes a second
@@ -37,7 +34,7 @@ class Guard:
         finally:
             self._scratch.remove(self._key(part))
 
-    def call(self, function: Callable[[], Result], whole_file: bool = False) -> Result:
+    def call[Result](self, function: Callable[[], Result], whole_file: bool = False) -> Result:
         """A thread cannot be stopped, so the function runs on one that can be left behind."""
         outcome: Future[Result] = Future()
 

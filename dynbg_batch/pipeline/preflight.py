@@ -45,7 +45,7 @@ def check_worker(context: Context, groups: list[list[str]]) -> None:
 def _reaching(what: str) -> Iterator[None]:
     try:
         yield
-    except (FileNotFoundError, LeaseLost):
+    except FileNotFoundError, LeaseLost:
         raise JobFailed(f"cannot reach {what}; it must be on S3, or on a file system that all share") from None
     except OSError as error:
         raise JobFailed(f"cannot write to {what}: {cause(error)}") from None

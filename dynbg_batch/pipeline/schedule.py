@@ -20,7 +20,7 @@ class Step:
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    after: list["Step"] = field(default_factory=list)
+    after: list[Step] = field(default_factory=list)
     done: bool = False
     result: Any = None
 
@@ -41,7 +41,7 @@ class Submit(Protocol):
     def __call__(self, function: Callable[..., Any], *arguments: Any, after: Iterable[Step] = ()) -> Step: ...
 
 
-Routine = Generator[Step, None, None]
+Routine = Generator[Step]
 """Submits steps, and yields each one that it cannot go on without."""
 
 Report = Callable[[str, int, int], None]
@@ -106,7 +106,7 @@ def schedule(
 
 def _surveyed(
     submit: Submit, plan: Plan, start: int, ahead: Callable[[], int]
-) -> Generator[Step | tuple[Segment, Surveyed, list[Surveyed]], None, None]:
+) -> Generator[Step | tuple[Segment, Surveyed, list[Surveyed]]]:
     """Each segment, once it and all that the model may look ahead to are surveyed. Steps to wait for come between."""
     work, waiting = plan.work, deque(plan.segments)
     surveying: deque[Step] = deque()

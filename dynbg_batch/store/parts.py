@@ -52,13 +52,13 @@ class Part:
                 cause = error
         raise OSError(f"{self.place.location}/{self.group}/{name} is corrupt: {cause}") from cause
 
-    def objects(self) -> "pd.DataFrame":
+    def objects(self) -> pd.DataFrame:
         """One row for each object of each frame, in analysed pixels."""
         columns = dict(zip(("top", "left", "bottom", "right"), self.read("object_box").T, strict=True))
         columns |= {"area": self.read("object_area")} | dict(zip("yx", self.read("object_centre").T, strict=True))
         return self.table(self.read("object_frame"), columns)
 
-    def pictures(self) -> "pd.DataFrame":
+    def pictures(self) -> pd.DataFrame:
         sizes = self.read("picture_size")
         columns = {"scene": self.read("picture_scene"), "offset": sizes.cumsum() - sizes, "size": sizes}
         return self.table(self.read("picture_frame"), columns)
@@ -67,7 +67,7 @@ class Part:
         """A JPEG file, by its row of `pictures`."""
         return self.read("picture_bytes", slice(int(offset), int(offset + size))).tobytes()
 
-    def table(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> "pd.DataFrame":
+    def table(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         """Those entries whose rows belong to the videos, each with its video, frame and time."""
         import pandas as pd
 

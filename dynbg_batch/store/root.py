@@ -47,7 +47,7 @@ class Store:
             if not [name for name in self.place.children() if not name.startswith(".")]:
                 return False
             found = json.loads(self.place.get("zarr.json"))["attributes"]["dynbg_batch_format"]
-        except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+        except FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError:
             raise foreign from None
         if found != FORMAT:
             raise ValueError(f"{self.place.location} has format {found}; upgrade dynbg_batch to open it")

@@ -89,13 +89,13 @@ class _RemoteFile(io.RawIOBase):
         return self.read(max(self._size - self._position, 0)) or b""
 
 
-def connect(url: str) -> "S3Store":
+def connect(url: str) -> S3Store:
     """The objects below an `s3://` address. Credentials come from this process's environment, and never travel."""
     return _connect(url, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
 @cache
-def _connect(url: str, environment: frozenset[tuple[str, str]]) -> "S3Store":
+def _connect(url: str, environment: frozenset[tuple[str, str]]) -> S3Store:
     from obstore.store import S3Store
 
     bucket, _, prefix = url.removeprefix("s3://").partition("/")
@@ -108,7 +108,7 @@ def _connect(url: str, environment: frozenset[tuple[str, str]]) -> "S3Store":
     )
 
 
-def _locate(url: str) -> tuple["S3Store", str]:
+def _locate(url: str) -> tuple[S3Store, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return connect(f"s3://{bucket}"), key
 

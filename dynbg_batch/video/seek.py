@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     number: int
     landmark: Landmark  # this packet, or the nearest before it whose position is known
     run_up: Landmark  # an earlier one, since a seek may land late
-    setup: "Entry | None"  # an earlier packet that brought the decoder a palette or new parameters
+    setup: Entry | None  # an earlier packet that brought the decoder a palette or new parameters
 
 
 class Chart:

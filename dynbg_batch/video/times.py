@@ -48,7 +48,7 @@ class Start(NamedTuple):
     basis: Literal["name", "metadata", "modified"]
 
 
-def start_time(source: Source, zone: tzinfo, pattern: str | None, info: Callable[[], "Info"]) -> Start:
+def start_time(source: Source, zone: tzinfo, pattern: str | None, info: Callable[[], Info]) -> Start:
     """`info` opens the file, so it is called only if the name does not settle the matter."""
     named = named_time(source.path, pattern)
     if named is None and source.images:
@@ -108,7 +108,7 @@ def _as_time(fields: dict[str, str]) -> datetime:
     return datetime.strptime(" ".join(fields.values()), " ".join(f"%{code}" for code in fields))
 
 
-def _other_evidence(source: Source, info: Callable[[], "Info"]) -> Iterator[Start]:
+def _other_evidence(source: Source, info: Callable[[], Info]) -> Iterator[Start]:
     created, duration = None, 0.0
     with suppress(VideoError, OSError):  # a file that cannot be read still has its place in a camera's day
         known = info()

@@ -163,7 +163,7 @@ def test_the_approximation_approaches_the_exact_statistics_as_the_rank_grows():
         for t in range(40, 95):
             update(mixtures, patches[t : t + 5], alpha=0.05)
         results.append([system_of(mixtures, lane) for lane in range(LANES)])
-    errors = [np.mean(list(map(difference, systems, results[-1]))) for systems in results[:-1]]
+    errors = [np.mean(list(map(difference, systems, results[-1], strict=True))) for systems in results[:-1]]
     assert errors == sorted(errors, reverse=True)
     assert errors[-1] < 0.01 < 0.1 < errors[0]
 

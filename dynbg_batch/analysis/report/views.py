@@ -35,7 +35,7 @@ class View:
     bad_files: np.ndarray  # their starts
 
     @classmethod
-    def of_camera(cls, name: str, videos: pa.Table, parts: list[Part], period: Period) -> "View":
+    def of_camera(cls, name: str, videos: pa.Table, parts: list[Part], period: Period) -> View:
         found = camera_status(name, videos)
         times = [found["first"], *(gap[edge] for gap in found["gaps"] for edge in ("start", "end")), found["last"]]
         edges = stored_times(pd.to_datetime(times, format="ISO8601", utc=True))
@@ -55,7 +55,7 @@ class View:
         )
 
     @classmethod
-    def of_video(cls, part: Part, period: Period) -> "View":
+    def of_video(cls, part: Part, period: Period) -> View:
         (video,), nothing = part.videos, np.empty((0, 2), np.int64)
         bad = np.array([Period.of(video).since] * (video.status == "damaged"), np.int64)
         return cls(Path(video.path).name, False, part.timezone, period, [part], Period.of(video), nothing, bad)

@@ -48,7 +48,7 @@ class Visits(NamedTuple):
     frame: np.ndarray
 
     @classmethod
-    def where(cls, wanted: np.ndarray) -> "Visits":
+    def where(cls, wanted: np.ndarray) -> Visits:
         """From truth values (frame, cell)."""
         return cls(*map(np.ascontiguousarray, np.nonzero(wanted.T)))
 

@@ -32,7 +32,7 @@ class Canvas(NamedTuple):
     line: Bytes
 
     @classmethod
-    def blank(cls, height: int, width: int) -> "Canvas":
+    def blank(cls, height: int, width: int) -> Canvas:
         rows, columns = height + 2 * BORDER, -(-width // WIDE) * WIDE + 2 * BORDER
         evidence, smooth, dilated = np.zeros((3, rows, columns), np.uint8)
         return cls(evidence, smooth, dilated, np.zeros(rows, bool), np.zeros(columns + WIDE, np.uint8))
