@@ -1,15 +1,17 @@
 """A job and then its report, which is where the pipeline meets the analysis."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from distributed import Client
 
 from dynbg_batch.job import Inputs, Job, make_job
 from dynbg_batch.pipeline.driver import run_job
 from dynbg_batch.pipeline.estimate import Estimate, estimate
 from dynbg_batch.pipeline.summary import Summary
 from dynbg_batch.store.root import Store
-
-if TYPE_CHECKING:
-    from distributed import Client
+lazy from dynbg_batch.analysis.catalog import Catalog
+lazy from dynbg_batch.analysis.events import Rules
+lazy from dynbg_batch.analysis.report.page import write_report
 
 
 def run(
@@ -40,8 +42,4 @@ def report_on(job: Job) -> str | None:
     """Write the report if the job asks for one, and say where it is."""
     if job.report is None:
         return None
-    from dynbg_batch.analysis.catalog import Catalog
-    from dynbg_batch.analysis.events import Rules
-    from dynbg_batch.analysis.report.page import write_report
-
     return write_report(Catalog(Store.open(job.out)), job.report, Rules(), days=job.report_days)

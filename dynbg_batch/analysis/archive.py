@@ -3,11 +3,11 @@
 import json
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy from matplotlib.axes import Axes
 
 from dynbg_batch.analysis import activity, pictures
 from dynbg_batch.analysis.catalog import Catalog, Period, Time, check_one_view, stored_times
@@ -15,9 +15,8 @@ from dynbg_batch.analysis.events import Rules, find_events
 from dynbg_batch.analysis.series import Selection, lazy_variables
 from dynbg_batch.store.parts import Part
 from dynbg_batch.store.root import Store
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from dynbg_batch.analysis.display import plot_frame, summary_html
+lazy from dynbg_batch.analysis.report.page import write_report
 
 _FRAME_VARIABLES = ("mask", "quality", "area", "objects", "score", "luma", "chroma", "seconds")
 
@@ -34,8 +33,6 @@ class Archive(Catalog):
         return f"<dynbg_batch.Archive {self.store.place.location}>"
 
     def _repr_html_(self) -> str:
-        from dynbg_batch.analysis.display import summary_html
-
         return summary_html(self)
 
     @cached_property
@@ -142,8 +139,6 @@ class Archive(Catalog):
 
     def plot_frame(self, video: str, seconds: float = 0, ax: Axes | None = None) -> Axes:
         """Draw the frame nearest to a time in a video, with its mask, on axes in source pixels."""
-        from dynbg_batch.analysis.display import plot_frame
-
         return plot_frame(self.parts(video=video)[0], seconds, ax)
 
     def report(
@@ -160,8 +155,6 @@ class Archive(Catalog):
         **rules: float,
     ) -> str:
         """Do what `dynbg report` does, and return where the page is. `rules` are those of `find_events`."""
-        from dynbg_batch.analysis.report.page import write_report
-
         chosen = {"camera": camera, "start": start, "end": end, "days": days, "title": title, "pictures": pictures}
         return write_report(self, out, Rules(**rules), overwrite, **chosen)
 

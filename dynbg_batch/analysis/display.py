@@ -2,10 +2,11 @@
 
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib import pyplot as plt
+lazy from matplotlib.axes import Axes
 
 from dynbg_batch.analysis import pictures
 from dynbg_batch.analysis.catalog import Catalog
@@ -13,9 +14,7 @@ from dynbg_batch.analysis.status import STATUSES, status
 from dynbg_batch.store.parts import Part
 from dynbg_batch.store.schema import Quality
 from dynbg_batch.units import count_text, time_text
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from dynbg_batch.video.decode import read_pictures
 
 
 def summary_html(catalog: Catalog) -> str:
@@ -48,10 +47,6 @@ def summary_html(catalog: Catalog) -> str:
 
 def plot_frame(part: Part, seconds: float, ax: Axes | None) -> Axes:
     """Without the source, the mask is drawn over the stored picture of the scene, and the title says so."""
-    from matplotlib import pyplot as plt
-
-    from dynbg_batch.video.decode import read_pictures
-
     (video,) = part.videos
     times = part.read("seconds", slice(video.first, video.first + video.frames))
     if not 0 <= seconds <= times[-1] + 1 / video.rate:

@@ -1,8 +1,9 @@
-"""The `dynbg` command. Each subcommand is a module that imports what it needs only when it runs."""
+"""The `dynbg` command. Each subcommand is a module whose heavy imports are lazy."""
 
 import io
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -28,8 +29,6 @@ app.command()(evaluate.evaluate)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         typer.echo(f"dynbg {version('dynbg_batch')}")
         raise typer.Exit
 

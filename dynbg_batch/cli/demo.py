@@ -2,26 +2,24 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import imageio.v3 as imageio
+lazy import numpy as np
 
 from dynbg_batch.cli.console import console, errors
 from dynbg_batch.cli.run import run_and_report
-
-if TYPE_CHECKING:
-    import numpy as np
+lazy from dynbg_batch.analysis.archive import open_archive
+lazy from dynbg_batch.analysis.evaluation import compare
+lazy from dynbg_batch.job import make_job
+lazy from dynbg_batch.video.scenes import harbour
 
 
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to put the clip and its results.")] = Path("dynbg-demo"),
 ) -> None:
     """Make a clip of boats on moving water, find them, print the score and write a report."""
-    from dynbg_batch.analysis.archive import open_archive
-    from dynbg_batch.analysis.evaluation import compare
-    from dynbg_batch.job import make_job
-    from dynbg_batch.video.scenes import harbour
-
     scene, clip, store = harbour(frames=500), folder / "harbour_20260301_060000.mp4", folder / "results.zarr"
     if not clip.exists():
         errors.print(f"Making {scene.frames / scene.rate:.0f} seconds of footage: two boats on moving water.")
@@ -45,7 +43,4 @@ def demo(
 
 
 def _save_side_by_side(path: Path, picture: np.ndarray, mask: np.ndarray) -> None:
-    import imageio.v3 as imageio
-    import numpy as np
-
     imageio.imwrite(path, np.hstack([picture, np.full_like(picture, 255) * mask[..., None]]))

@@ -6,10 +6,15 @@ from statistics import mean
 from typing import Annotated, Any
 
 import typer
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
 
 from dynbg_batch.cli import options
 from dynbg_batch.cli.console import console, errors
 from dynbg_batch.units import printable
+lazy from dynbg_batch.analysis.evaluate import evaluate as evaluate_archive
+lazy from dynbg_batch.analysis.evaluation_plot import plot_evaluations
+lazy from dynbg_batch.analysis.outputs import check_free, drafting
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -39,12 +44,9 @@ def evaluate(
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise ValueError(f"--plot needs a file name that ends in one of {', '.join(_PLOT_FORMATS)}, not {plot}")
 
-    from dynbg_batch.analysis.evaluate import evaluate
-    from dynbg_batch.analysis.outputs import check_free, drafting
-
     archive = options.open_catalog(store)
     check_free([plot] if plot else [], overwrite, archive)
-    evaluations = evaluate(archive, labels, video, numbered_from)
+    evaluations = evaluate_archive(archive, labels, video, numbered_from)
     paths, cameras = archive.videos["path"], archive.videos["camera"].dropna()
     rows = [
         {"video": key, "path": paths[key], "camera": cameras.get(key), **found.figures(tpr)}
@@ -60,8 +62,6 @@ def evaluate(
     if any(found.histograms is None for found in evaluations.values()):
         errors.print("The ROC curve needs scores: run with --set keep_score=true.")
     if plot:
-        from dynbg_batch.analysis.evaluation_plot import plot_evaluations
-
         with drafting(plot) as draft:
             plot_evaluations(dict(zip(names, evaluations.values(), strict=True))).savefig(draft, dpi=120)
 
@@ -87,9 +87,6 @@ def _means(rows: list[dict[str, Any]]) -> dict[str, float | None]:
 
 
 def _print_table(names: list[str], rows: list[dict[str, Any]], tpr: float) -> None:
-    from rich.table import Column, Table
-    from rich.text import Text
-
     columns = {"frames": ("frames", "d"), "precision": ("precision", ".4f"), "recall": ("recall", ".4f")}
     columns |= {"f_measure": ("F", ".4f"), "false_positive_rate": ("FPR", ".5f")}
     if any(row["auc"] is not None for row in rows):

@@ -4,16 +4,18 @@ import sys
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy import pandas as pd
+lazy from rich.cells import cell_len
 
 from dynbg_batch.cli import options
 from dynbg_batch.cli.console import errors
 from dynbg_batch.units import count_text, printable, time_text
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from dynbg_batch.analysis.events import find_events
+lazy from dynbg_batch.analysis.outputs import check_free, drafting
 
 
 class Format(StrEnum):
@@ -44,9 +46,6 @@ def events(
     overwrite: options.Overwrite = False,
 ) -> None:
     """List when and where something happened."""
-    from dynbg_batch.analysis.events import find_events
-    from dynbg_batch.analysis.outputs import check_free, drafting
-
     format = Format.json if as_json else format or _format_of(out)
     if format is Format.parquet and out is None and sys.stdout.isatty():
         raise ValueError("Parquet is not text: name a file with --out")
@@ -72,8 +71,6 @@ def _format_of(out: Path | None) -> Format:
 
 
 def _encoded(events: pd.DataFrame, format: Format) -> bytes:
-    import numpy as np
-
     if format is Format.table:
         return "".join(f"{line}\n" for line in _table_lines(events)).encode()
     if format is Format.parquet:
@@ -90,9 +87,6 @@ def _encoded(events: pd.DataFrame, format: Format) -> bytes:
 
 def _table_lines(events: pd.DataFrame) -> Iterator[str]:
     """Rich's tables take a minute for 100,000 rows."""
-    import pandas as pd
-    from rich.cells import cell_len
-
     if events.empty:
         yield "No events."
         return

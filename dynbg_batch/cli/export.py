@@ -2,17 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from rich.progress import track
 
 from dynbg_batch.cli import options
 from dynbg_batch.cli.console import FAILED, console, errors
 from dynbg_batch.units import count_text, printable
-
-if TYPE_CHECKING:
-    from dynbg_batch.analysis.catalog import Catalog
-    from dynbg_batch.analysis.export import Excerpt
+lazy from dynbg_batch.analysis.catalog import Catalog, Period, check_one_view
+lazy from dynbg_batch.analysis.events import events_named, find_events
+lazy from dynbg_batch.analysis.export import (
+    VIDEO_SUFFIXES,
+    Excerpt,
+    event_footage,
+    excerpts,
+    mask_folders,
+    mask_paths,
+    with_sources,
+    write_footage,
+    write_masks,
+)
+lazy from dynbg_batch.analysis.outputs import check_free
+lazy from dynbg_batch.analysis.pictures import SourceGone
 
 INCOMPLETE = 3
 
@@ -43,11 +55,6 @@ def clips(
     skip_existing: Annotated[bool, typer.Option("--skip-existing", help="Write only the missing clips.")] = False,
 ) -> None:
     """Write a clip of each event, named by its id, at the source's size."""
-    from dynbg_batch.analysis.events import events_named, find_events
-    from dynbg_batch.analysis.export import event_footage, write_footage
-    from dynbg_batch.analysis.outputs import check_free
-    from dynbg_batch.analysis.pictures import SourceGone
-
     if not 0 <= pad <= 86400:
         raise ValueError(f"--pad must be from 0 to 86400 seconds, not {pad}")
     catalog = options.open_catalog(store)
@@ -87,9 +94,6 @@ def overlay(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write one video of a period, with the masks drawn on it."""
-    from dynbg_batch.analysis.export import VIDEO_SUFFIXES, with_sources, write_footage
-    from dynbg_batch.analysis.outputs import check_free
-
     if out.suffix.lower() not in VIDEO_SUFFIXES:
         raise ValueError(f"--out needs a file name that ends in one of {', '.join(VIDEO_SUFFIXES)}, not {out}")
     catalog = options.open_catalog(store)
@@ -117,9 +121,6 @@ def masks(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write masks as bin000001.png and so on, at the source's size. Several videos get a folder each."""
-    from dynbg_batch.analysis.export import mask_folders, mask_paths, write_masks
-    from dynbg_batch.analysis.outputs import check_free
-
     catalog = options.open_catalog(store)
     footage = _footage(catalog, video, camera, since, until, start_s, end_s, joined=False)
     folders = list(zip(mask_folders(out, footage), footage, strict=True))
@@ -141,9 +142,6 @@ def _footage(
     end_s: float | None,
     joined: bool,
 ) -> list[Excerpt]:
-    from dynbg_batch.analysis.catalog import Period, check_one_view
-    from dynbg_batch.analysis.export import excerpts
-
     parts, footage = catalog.parts(video, camera, since, until), []
     if joined:
         check_one_view(parts)
@@ -159,6 +157,4 @@ def _footage(
 
 
 def _counted[Item](items: Sequence[Item]) -> Iterable[Item]:
-    from rich.progress import track
-
     return track(items, "Writing", console=errors, transient=True, disable=not errors.is_terminal)

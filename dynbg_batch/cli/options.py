@@ -1,13 +1,13 @@
 """The options that the commands which read a store have in common."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from dynbg_batch.analysis.catalog import Catalog
-    from dynbg_batch.analysis.events import Rules
+lazy from dynbg_batch.analysis.catalog import Catalog
+lazy from dynbg_batch.analysis.events import Rules
+lazy from dynbg_batch.store import root
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -30,15 +30,10 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 
 
 def open_catalog(store: str) -> Catalog:
-    from dynbg_batch.analysis.catalog import Catalog
-    from dynbg_batch.store.root import Store
-
-    return Catalog(Store.open(store))
+    return Catalog(root.Store.open(store))
 
 
 def rules(**given: float | None) -> Rules:
-    from dynbg_batch.analysis.events import Rules
-
     return Rules(**{name: value for name, value in given.items() if value is not None})
 
 

@@ -7,6 +7,7 @@ import typer
 from dynbg_batch.cli import options
 from dynbg_batch.cli.console import console
 from dynbg_batch.units import printable
+lazy from dynbg_batch.analysis.report.page import write_report
 
 
 def report(
@@ -31,8 +32,6 @@ def report(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is not such a report.")] = False,
 ) -> None:
     """Write one HTML page of activity, events and coverage. It works offline and without the recordings."""
-    from dynbg_batch.analysis.report.page import write_report
-
     rules = options.rules(min_area=min_area, min_duration=min_duration, gap=gap, min_travel=min_travel)
     catalog = options.open_catalog(store)
     chosen = {"camera": camera, "start": since, "end": until, "days": days, "title": title, "pictures": pictures}

@@ -1,16 +1,16 @@
 """`dynbg run`"""
 
 import gc
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from distributed import Client
 
 from dynbg_batch.cli.console import INTERRUPTED, console, errors
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-    from dynbg_batch.job import Job
+lazy from dynbg_batch.api import report_on
+lazy from dynbg_batch.job import Job, make_job, parse_assignments
+lazy from dynbg_batch.pipeline.driver import run_job
+lazy from dynbg_batch.pipeline.estimate import estimate
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -51,8 +51,6 @@ def run(
 ) -> None:
     """Find what moves in recordings. Run again, it does only what is new."""
     gc.set_threshold(100_000)  # imports and listings make many objects, and no garbage
-    from dynbg_batch.job import make_job, parse_assignments
-
     named = {
         **{"out": out, "model": model, "preset": preset, "camera": camera, "timezone": timezone, "scale": scale},
         **{"since": since, "until": until, "tile": tile, "workers": workers, "scheduler": scheduler},
@@ -61,8 +59,6 @@ def run(
     given = {name: value for name, value in named.items() if value is not None}
     job = make_job(inputs, **parse_assignments(assignments or []) | given)
     if dry_run:
-        from dynbg_batch.pipeline.estimate import estimate
-
         console.print(str(estimate(job)))
     else:
         raise typer.Exit(run_and_report(job))
@@ -70,9 +66,6 @@ def run(
 
 def run_and_report(job: Job, client: Client | None = None) -> int:
     """Run a job, print its summary, write the report if it asks for one, and give the exit status."""
-    from dynbg_batch.api import report_on
-    from dynbg_batch.pipeline.driver import run_job
-
     try:
         summary = run_job(job, client, sole_job=True)
     except KeyboardInterrupt:

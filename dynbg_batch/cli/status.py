@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 import typer
 
 from dynbg_batch.units import count_text, printable, time_text
+lazy from dynbg_batch.analysis.status import status as status_of
+lazy from dynbg_batch.store.root import Store
 
 _LISTED = 10
 
@@ -19,10 +21,7 @@ def status(
     everything: Annotated[bool, typer.Option("--all", help=f"List all gaps and files, not just {_LISTED}.")] = False,
 ) -> None:
     """Show what is done, pending, damaged or failed and why, and the gaps in each camera's coverage."""
-    from dynbg_batch.analysis.status import status
-    from dynbg_batch.store.root import Store
-
-    found = status(Store.open(store))
+    found = status_of(Store.open(store))
     text = json.dumps(found) if as_json else "\n".join(map(printable, _lines(found, None if everything else _LISTED)))
     typer.echo(text)
 

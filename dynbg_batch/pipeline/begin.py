@@ -4,7 +4,7 @@ import time
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dynbg_batch.models.layout import Layout
 from dynbg_batch.pipeline import sizing
@@ -19,9 +19,9 @@ from dynbg_batch.store.records import Edition, Stretch, Video, checkpoint_folder
 from dynbg_batch.store.tidy import commit_tidily
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.find import find, fingerprint, has_grown, natural_order
-
-if TYPE_CHECKING:
-    from dynbg_batch.video.scan import Scan, Span
+lazy from dynbg_batch.video.decode import ends_mid_frame
+lazy from dynbg_batch.video.probe import analysed_shape
+lazy from dynbg_batch.video.scan import Scan, Span, scan
 
 RECENT_SECONDS = 15 * 60
 """A file that was written to within this time may not be finished."""
@@ -36,7 +36,7 @@ class Segment(NamedTuple):
     video: Video
     position: int  # how many of the video's segments come before it
     last: bool  # of its video
-    span: Span
+    span: "Span"  # noqa: UP037  NamedTuple would look the name up, and so import PyAV
 
 
 class Plan(NamedTuple):
@@ -108,9 +108,6 @@ class _Scans:
         return sorted(fresh, key=lambda video: (video.start, natural_order(source_of(video))))
 
     def _scan(self, video: Video) -> Scan | None:
-        from dynbg_batch.video.decode import ends_mid_frame
-        from dynbg_batch.video.scan import scan
-
         guard = Guard(self._context, video)
         may_be_open = video.id == self._change.newest and time.time() - video.modified < RECENT_SECONDS
         try:
@@ -174,8 +171,6 @@ def _can_continue(context: Context, change: Change, stretch: Stretch, edition: E
 
 
 def _new_edition(change: Change, stretch: Stretch, first: Video) -> Edition:
-    from dynbg_batch.video.probe import analysed_shape
-
     source_shape, number = (first.height, first.width), max(stretch.editions, default=0) + 1
     _, shape = analysed_shape(source_shape, change.camera.scale)
     assert first.start

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from dynbg_batch.job import Camera
 from dynbg_batch.models.data import Tile
@@ -12,9 +11,7 @@ from dynbg_batch.models.layout import Layout
 from dynbg_batch.models.settings import Settings
 from dynbg_batch.store.place import Place
 from dynbg_batch.store.root import Store
-
-if TYPE_CHECKING:
-    from dynbg_batch.models.detector import Detector
+lazy from dynbg_batch.models.detector import Detector  # the driver and the scheduler do without numba
 
 VERSION = version("dynbg_batch")
 
@@ -64,8 +61,6 @@ class Pass:
 
     @property
     def detector(self) -> Detector:
-        from dynbg_batch.models.detector import Detector  # the driver and the scheduler do without numba
-
         return Detector(self.layout)
 
     @cached_property

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from distributed import Client
 
 from dynbg_batch.job import Job, JobError
 from dynbg_batch.pipeline import preflight
@@ -27,9 +27,8 @@ from dynbg_batch.store.records import Video
 from dynbg_batch.store.root import LeaseLost
 from dynbg_batch.store.tidy import commit_tidily, has_litter
 from dynbg_batch.units import count_text
-
-if TYPE_CHECKING:
-    from distributed import Client
+lazy from dynbg_batch.pipeline.cluster import Cluster, connect
+lazy from dynbg_batch.pipeline.dispatch import Dispatcher, identify_all
 
 
 def run_job(job: Job, client: Client | None = None, progress: bool = True, sole_job: bool = False) -> Summary:
@@ -60,9 +59,6 @@ def _work(
     job: Job, client: Client | None, start_method: str, holder: Holder, backlogs: list[Backlog], shown: Progress
 ) -> set[str]:
     """Returns the ids of the videos that it worked on. A job with nothing new does without this, and without Dask."""
-    from dynbg_batch.pipeline.cluster import Cluster, connect
-    from dynbg_batch.pipeline.dispatch import Dispatcher, identify_all
-
     own_cluster = client is None and not job.scheduler
     context = _context(job, holder, own_cluster)
     context.scratch.put(preflight.SCRATCH_MARK)

@@ -11,6 +11,7 @@ from dynbg_batch.store import index
 from dynbg_batch.units import count_text, printable, size_text, time_text
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.times import start_time
+lazy from dynbg_batch.video.probe import analysed_shape, probe
 
 _SAMPLED_FILES = 200
 
@@ -65,8 +66,6 @@ def estimate(job: Job) -> Estimate:
 
 def _estimate(job: Job, backlog: Backlog, workers: int) -> CameraEstimate:
     """Opens a sample of the files, and scales what they hold by the size of all."""
-    from dynbg_batch.video.probe import analysed_shape, probe
-
     camera, videos = backlog.camera, [*backlog.arrivals, *index.videos(backlog.again)]
     sample = videos[:: len(videos) // _SAMPLED_FILES + 1]
     unreadable = [f"cannot be read: {video.path}: {video.message}" for video in backlog.unreachable]

@@ -22,6 +22,7 @@ from dynbg_batch.store.root import Store
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.find import Source, find, fingerprint, has_grown
 from dynbg_batch.video.times import named_time, start_time
+lazy from dynbg_batch.video.probe import Info, probe
 
 _CLOCK_SLACK = timedelta(hours=1)  # a name in the repeated hour of daylight saving may mean an hour later
 
@@ -211,8 +212,6 @@ def _sighted(camera: Camera, source: Source) -> Video:
 
 
 def _identify(context: Context, camera: Camera, video: Video, predecessor: Video | None) -> Identity:
-    from dynbg_batch.video.probe import Info, probe
-
     source, guard, info = source_of(video), Guard(context, video), None
     try:
         with guard.reading("identity"):

@@ -14,6 +14,7 @@ from dynbg_batch.pipeline.plan import Backlog, Change, cause, is_gone
 from dynbg_batch.store.place import Folder, Place
 from dynbg_batch.store.root import LeaseLost
 from dynbg_batch.units import size_text
+lazy from dynbg_batch.video.probe import analysed_shape
 
 SCRATCH_MARK = "mark"
 
@@ -53,8 +54,6 @@ def _reaching(what: str) -> Iterator[None]:
 
 def check_layouts(changes: list[Change], tile: int | None, memory: int, scratch: Place) -> None:
     """Refuse regions that do not fit the picture, and models that do not fit a worker or the scratch."""
-    from dynbg_batch.video.probe import analysed_shape
-
     presets.check(changes)
     examples = {}
     for change in changes:

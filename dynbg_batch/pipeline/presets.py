@@ -8,6 +8,9 @@ from dynbg_batch.models.paper.settings import PaperSILK
 from dynbg_batch.pipeline.context import Pass
 from dynbg_batch.pipeline.plan import Change, cause
 from dynbg_batch.video.files import VideoError
+lazy from dynbg_batch.video.decode import Decoding
+lazy from dynbg_batch.video.probe import probe
+lazy from dynbg_batch.video.scan import scan
 
 
 def training_clip(camera: Camera) -> str | None:
@@ -16,8 +19,6 @@ def training_clip(camera: Camera) -> str | None:
 
 def check(changes: list[Change]) -> None:
     """Refuse, before any work, a training clip that does not fit the videos, and too much footage for ILK."""
-    from dynbg_batch.video.probe import probe
-
     shapes = {}
     for clip in {training_clip(change.camera) for change in changes}:
         try:
@@ -37,9 +38,6 @@ def check(changes: list[Change]) -> None:
 
 def training_frames(work: Pass, tile: Tile) -> Frames | None:
     """The tile's part of the training clip's first sound frames. Decoding them for each tile costs little beside it."""
-    from dynbg_batch.video.decode import Decoding
-    from dynbg_batch.video.scan import scan
-
     paper = work.camera.settings.paper
     if not (paper and paper.training_clip):
         return None

@@ -13,6 +13,7 @@ from dynbg_batch.pipeline.scratch import SegmentFiles, tile_name
 from dynbg_batch.pipeline.steps import Surveyed
 from dynbg_batch.store.records import Video
 from dynbg_batch.store.schema import VARIABLES, Quality, Variable, snapshot_variable, sum_cells
+lazy from dynbg_batch.video.convert import to_rgb
 
 Rows = tuple[str, Variable, np.ndarray]
 
@@ -76,8 +77,6 @@ def _images(work: Pass, files: SegmentFiles, batch: int, detection: Detection) -
 
 def _pictures(work: Pass, files: SegmentFiles, segment: Surveyed, activity: np.ndarray) -> Iterator[Rows]:
     """The scene once an hour, and the busiest frame of every few seconds that have an object."""
-    from dynbg_batch.video.convert import to_rgb
-
     clock, sound = segment.conditions["seconds"], np.flatnonzero(~segment.decoded.damaged)
     hours = np.append(segment.previous_clock, clock[sound]) // SCENE_SECONDS
     chosen = [(frame, True) for frame in sound[np.diff(hours) > 0]]

@@ -3,6 +3,9 @@
 from math import prod
 from typing import NamedTuple
 
+lazy from dask.system import CPU_COUNT
+lazy from distributed.system import MEMORY_LIMIT
+
 from dynbg_batch.models.data import CELL
 from dynbg_batch.models.layout import Layout
 from dynbg_batch.pipeline.context import Shape, batch_frames, full_grid
@@ -21,9 +24,6 @@ _HALO_COST = 0.15  # of storing a pixel for a tile, beside modelling one
 
 def default_workers() -> int:
     """One for each core that this process may use, as far as memory goes."""
-    from dask.system import CPU_COUNT
-    from distributed.system import MEMORY_LIMIT
-
     return max(min(CPU_COUNT, MEMORY_LIMIT // 2**30), 1)
 
 

@@ -15,6 +15,8 @@ from dynbg_batch.pipeline.presets import training_frames
 from dynbg_batch.pipeline.scratch import SegmentFiles, pack, state_folder, tile_name, unpack
 from dynbg_batch.store.records import Video
 from dynbg_batch.video.files import VideoError
+lazy from dynbg_batch.models.adaptive import rehearsal
+lazy from dynbg_batch.video.decode import Decoding
 
 
 class Decoded(NamedTuple):
@@ -40,14 +42,10 @@ class Surveyed(NamedTuple):
 
 
 def rehearse(part: str) -> None:
-    from dynbg_batch.models.adaptive import rehearsal
-
     getattr(rehearsal, part)()
 
 
 def decode(work: Pass, segment: Segment) -> Decoded:
-    from dynbg_batch.video.decode import Decoding
-
     work.context.check()
     files, detector, guard = SegmentFiles(work, segment.number), work.detector, Guard(work.context, segment.video)
     decoding = Decoding(segment.span, work.shape)

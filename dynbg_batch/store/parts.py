@@ -1,19 +1,17 @@
 """Reads the committed rows of one edition."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import zarr
 from zarr.abc.store import ByteRequest
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import ObjectStore, StorePath, WrapperStore
+lazy import pandas as pd
 
 from dynbg_batch.store.place import Place
 from dynbg_batch.store.records import Edition, Stretch, Video
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _ATTEMPTS = 3
 
@@ -69,8 +67,6 @@ class Part:
 
     def table(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         """Those entries whose rows belong to the videos, each with its video, frame and time."""
-        import pandas as pd
-
         first, frames = np.array([(video.first, video.frames) for video in self.videos]).T
         owner = np.searchsorted(first, rows, "right") - 1
         kept = (owner >= 0) & (rows < (first + frames)[owner])

@@ -6,6 +6,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from dynbg_batch.models.data import Bytes, Frames
 from dynbg_batch.video.probe import Info, is_deep_grey
+lazy from dynbg_batch.models.shrink import shrink  # reading pictures should not import numba
 
 # The formats that need no help from FFmpeg's scaler, and how many of their chroma samples make one of 4:2:0.
 _CHROMA_BOXES = {
@@ -25,14 +26,10 @@ class Converter:
 
     @staticmethod
     def compile() -> None:
-        from dynbg_batch.models.shrink import shrink
-
         shrink(np.zeros((1, 1, 1), np.uint8), 1, (1, 1), np.empty((1, 1, 1), np.uint8))
 
     def fill(self, frame: av.VideoFrame, luma: Bytes, chroma: Bytes) -> None:
         """Write a frame, upright and at the size of `luma`, into the planes of one of `Frames`."""
-        from dynbg_batch.models.shrink import shrink  # reading pictures should not import numba
-
         targets = [np.rot90(plane, -self._info.turns) if self._info.turns else plane for plane in (luma, *chroma)]
         height, width = targets[0].shape
         scale = max(frame.height // height, 1)

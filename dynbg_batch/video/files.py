@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
-if TYPE_CHECKING:
-    from obstore.store import S3Store
+lazy from obstore.exceptions import BaseError
+lazy from obstore.store import S3Store
 
 
 class VideoError(Exception):
@@ -96,8 +96,6 @@ def connect(url: str) -> S3Store:
 
 @cache
 def _connect(url: str, environment: frozenset[tuple[str, str]]) -> S3Store:
-    from obstore.store import S3Store
-
     bucket, _, prefix = url.removeprefix("s3://").partition("/")
     plain = any(name.startswith("AWS_ENDPOINT") and value.startswith("http://") for name, value in environment)
     return S3Store(
@@ -115,8 +113,6 @@ def _locate(url: str) -> tuple[S3Store, str]:
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
-    from obstore.exceptions import BaseError
-
     try:
         yield
     except FileNotFoundError:

@@ -14,6 +14,7 @@ from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.find import Source, images_in
 from dynbg_batch.video.images import read_image
 from dynbg_batch.video.timeline import LONGEST_SECONDS
+lazy from dynbg_batch.video.scan import scan
 
 DEFAULT_RATE = 25.0
 ANALYSED_PIXELS = 960 * 540
@@ -37,8 +38,6 @@ def probe(path: str, frame_rate: float | None = None) -> Info:
     with open_video(path) as video:
         info, _ = probe_video(video, frame_rate)
     if not info.duration:
-        from dynbg_batch.video.scan import scan
-
         return scan(path, frame_rate).info
     return info
 

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from dynbg_batch.video.files import VideoError
 from dynbg_batch.video.find import Source, images_in
-
-if TYPE_CHECKING:
-    from dynbg_batch.video.probe import Info
+lazy from dynbg_batch.video.probe import Info
 
 _DATE = r"(?<!\d)(?P<Y>(?:19|20)\d\d)[-_./]?(?P<m>0[1-9]|1[0-2])[-_./]?(?P<d>[0-3]\d)"
 _CLOCK = r"(?P<H>[0-2]\d)[-_.:h ]?(?P<M>[0-5]\d)[-_.:m ]?(?P<S>[0-5]\d)"
