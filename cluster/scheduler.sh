@@ -5,4 +5,5 @@ set -eu
 certificates=${1:?name the folder of certificates} address=${2:?give the address to listen on}
 shift 2
 exec "$(dirname "$0")/tls.sh" "$certificates" \
-    dask scheduler --protocol tls --host "$address" --dashboard-address 127.0.0.1:8787 "$@"
+    dask scheduler --protocol tls --host "$address" --dashboard-address 127.0.0.1:8787 \
+    --preload dynbg_batch.pipeline.tls "$@"

@@ -11,6 +11,7 @@ from distributed import Client
 from dynbg_batch.cli.console import plain_errors
 from dynbg_batch.cli.run import run_and_report
 from dynbg_batch.job import make_job
+from dynbg_batch.pipeline import tls
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def make_cluster(arguments: argparse.Namespace) -> SLURMCluster:
+    preloads = "--preload", tls.__name__, "--preload-nanny", tls.__name__
     return SLURMCluster(
         job_name="dynbg",
         queue=arguments.partition,
@@ -46,7 +48,7 @@ def make_cluster(arguments: argparse.Namespace) -> SLURMCluster:
         security=True,
         shared_temp_directory=str(arguments.logs.resolve()),
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
-        worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *preloads],
     )
 
 

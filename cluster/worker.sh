@@ -7,4 +7,5 @@ shift 2
 export DASK_CONFIG="${DASK_CONFIG:-$(dirname "$0")/worker.yaml}"
 exec "$(dirname "$0")/tls.sh" "$certificates" \
     dask worker "$scheduler" --nworkers "$(getconf _NPROCESSORS_ONLN)" --nthreads 1 \
+    --preload dynbg_batch.pipeline.tls --preload-nanny dynbg_batch.pipeline.tls \
     --no-dashboard --dashboard-address 127.0.0.1:0 "$@"

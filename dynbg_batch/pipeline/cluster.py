@@ -26,6 +26,7 @@ from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
 from dynbg_batch.job import Job
+from dynbg_batch.pipeline import tls  # noqa: F401
 from dynbg_batch.pipeline.context import VERSION, Context, JobFailed
 from dynbg_batch.pipeline.forking import WORKER_ENVIRONMENT, interrupts_deferred
 from dynbg_batch.pipeline.plan import Change, cause
